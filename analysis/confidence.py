@@ -1,0 +1,62 @@
+"""Srikanth and Rudinger's first experiment: does context raise calibrated confidence in the gold label?"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from analysis import stats
+from analysis.join import Lines, logits, right
+from analysis.tables import Cell, Number, Table
+from data.cli import InputError, note
+
+
+def labels_of(lines: Lines) -> list[str]:
+    return list(lines[0].get("logits", ()))
+
+
+def indices(lines: Lines, labels: list[str]) -> list[int]:
+    if odd := [line for line in lines if line["label"] not in labels]:
+        raise InputError(f"{odd[0].where}: the model has no logit for {odd[0]['label']!r}, so no confidence in it")
+    return [labels.index(line["label"]) for line in lines]
+
+
+def temperature(dev: Lines) -> float:
+    fitted = stats.fit_temperature(logits(dev, labels_of(dev)), np.array(indices(dev, labels_of(dev))))
+    if not 0.011 < fitted < 99:
+        note(f"warning: {dev[0].where}: the temperature is at its limit, {fitted:.2f}; the set is too small or easy")
+    return fitted
+
+
+def probabilities(lines: Lines, labels: list[str], temperature: float) -> np.ndarray:
+    return stats.softmax(logits(lines, labels) / temperature)
+
+
+def gold_confidence(models: Sequence[Lines], temperatures: Sequence[float], of: Lines | None = None) -> np.ndarray:
+    """(models, examples): the probability of each line's gold label, or of the label of the same line in `of`."""
+    labels = labels_of(models[0])
+    probs = np.array([probabilities(lines, labels, t) for lines, t in zip(models, temperatures, strict=True)])
+    return probs[:, np.arange(len(models[0])), indices(of or models[0], labels)]
+
+
+def context_gain(partial: Sequence[Lines], x: np.ndarray, y: np.ndarray) -> Number | None:
+    """Full minus partial confidence, where most partial-input models are right."""
+    return stats.paired((y - x)[:, right(partial).mean(0) > 0.5])
+
+
+def shift_table(partial: Sequence[Lines], full: Sequence[Lines], x: np.ndarray, y: np.ndarray) -> Table:
+    """`x` and `y` are the partial and the full models' confidence in the gold label, paired seed by seed."""
+    p, f = right(partial), right(full)
+    regions = {"both right": p & f, "only full right": ~p & f, "only partial right": p & ~f, "neither right": ~p & ~f}
+    rows: list[list[Cell]] = []
+    for name, m in (regions | {"all": np.ones_like(p)}).items():
+        means = [float(100 * values[m].mean()) if m.any() else None for values in (x, y, y > x)]
+        rows.append([name, round(m.sum() / len(m)), stats.share(m), *means])
+    gain = context_gain(partial, x, y)
+    notes = [f"Where the partial-input model is right, context changes confidence by {gain} points."] if gain else []
+    columns = ["region", "n", "share", "partial confidence", "full confidence", "above the diagonal"]
+    return Table("Confidence in the gold label", columns, rows, notes)
+
+
+def temperature_table(names: Sequence[str], temperatures: Sequence[float]) -> Table:
+    rows: list[list[Cell]] = [[name, Number(t, digits=3)] for name, t in zip(names, temperatures, strict=True)]
+    return Table("Temperatures", ["predictions", "temperature"], rows)

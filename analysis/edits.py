@@ -1,0 +1,91 @@
+"""Srikanth and Rudinger's second experiment: edit the context so that the label changes, and see if a model follows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from analysis import stats
+from analysis.confidence import gold_confidence, labels_of, probabilities
+from analysis.join import Lines, column, right
+from analysis.tables import Cell, Number, Table
+from data.cli import InputError, note
+from data.perturb import is_edit
+from data.reader import Row
+from data.sampling import lottery
+from data.tasks import label_name
+
+
+def originals(
+    lines: Lines, data: list[Row] | None = None, others: Lines = [], label_map: Mapping[str, str] = {}
+) -> Lines:
+    """The prediction for each edit's original: inside the edit's own line, or else in `others` under its id."""
+    by_id, found = {line["id"]: line for line in others}, []
+    for line, row in zip(lines, data or lines, strict=True):
+        if not is_edit(row):
+            raise InputError(f"{row.where}: no `original` with an id and label; give edited examples with --data")
+        id, label = str(row["original"]["id"]), label_name(row["original"]["label"], label_map, row.where)
+        before = line["original"] if is_edit(line) and "prediction" in line["original"] else by_id.get(id)
+        if before is None:
+            raise InputError(f"{line.where}: no prediction for its original, {id!r}; pass those with --originals")
+        if not label:
+            raise InputError(f"{row.where}: the original has no label; fill it in")
+        found.append(Row(before | {"label": label}, line.where))
+    return found
+
+
+def directions(before: Lines, after: Lines) -> Iterator[tuple[str, str, np.ndarray]]:
+    old, new = column(before, "label"), column(after, "label")
+    for a, b in sorted(set(zip(old.tolist(), new.tolist(), strict=True))):
+        yield a, b, (old == a) & (new == b)
+
+
+def edits_table(before: Sequence[Lines], after: Sequence[Lines], controls: Mapping[str, Sequence[Lines]]) -> Table:
+    was, now = right(before), right(after)
+    labels = {line["label"] for line in before[0] + after[0]} | set(labels_of(after[0]))
+    controlled = {name: right(models) for name, models in controls.items() if models}
+    best = int(now.mean(1).argmax())
+    rows: list[list[Cell]] = []
+    for old, new, m in [*directions(before[0], after[0]), ("all", "all", np.ones(now.shape[1], bool))]:
+        cells = [stats.proportion(now[:, m]), *[stats.share(now[best, None, m])] * (len(after) > 1)]
+        cells += [stats.share(hits[:, m]) for hits in (was, was & now, *controlled.values())]
+        rows.append([old, new, int(m.sum()), *cells, 100 / len(labels)])
+    columns = ["old label", "new label", "n", "accuracy", *["best seed"] * (len(after) > 1), "before the edit"]
+    text = "The edits were made where a cue points to the old label, so a model blind to context scores low by design."
+    return Table("Accuracy on edited contexts", [*columns, "right both times", *controlled, "chance"], rows, [text])
+
+
+def old_label_confidence(before: Sequence[Lines], after: Sequence[Lines], t: Sequence[float]) -> list[np.ndarray]:
+    return [gold_confidence(before, t), gold_confidence(after, t, of=before[0])]
+
+
+def old_label_table(x: np.ndarray, y: np.ndarray) -> Table:
+    cells = [x.shape[1], stats.share(x), stats.share(y), stats.paired(y - x), stats.share(y < x)]
+    return Table("Confidence in the old label", ["n", "before", "after", "change", "below the diagonal"], [cells])
+
+
+def simplex_points(before: Lines, after: Lines, t: float) -> dict[tuple[str, str], list[np.ndarray]]:
+    """For each direction, the (examples, 3) probabilities before and after the edit."""
+    sides = [probabilities(lines, labels_of(after), t) for lines in (before, after)]
+    return {(old, new): [side[m] for side in sides] for old, new, m in directions(before, after)}
+
+
+def pick(rows: list[Row], models: Sequence[Lines], each: int, seed: int) -> list[tuple[Row, str]]:
+    """(example, label to aim for), equally many in each direction, among the examples that any model gets right."""
+    labels = sorted({row["label"] for row in rows})
+    likely = [row for row, hit in zip(rows, right(models).any(0), strict=True) if hit]
+    likely.sort(key=lambda row: lottery(seed, row["id"]))
+    pools = {old: [row for row in likely if row["label"] == old] for old in labels}
+    pools = {old: pool for old, pool in pools.items() if len(pool) >= len(labels) - 1 > 0}
+    possible = min([each, *(len(pool) // (len(labels) - 1) for pool in pools.values())])
+    if pools and (possible < each or len(pools) < len(labels)):
+        note(f"few candidates to edit: {possible} in each direction, from {len(pools)} of {len(labels)} labels")
+    picks = []
+    for old, pool in pools.items():
+        picks += zip(pool, [new for new in labels if new != old] * possible, strict=False)
+    return sorted(picks, key=lambda pair: lottery(seed, "order", pair[0]["id"]))
+
+
+def agreement_cells(a: Sequence[str], b: Sequence[str]) -> list[Cell]:
+    """n, agreement, agreement by chance, and kappa."""
+    kappa, same = stats.kappa(a, b), float(100 * np.mean(np.array(a) == np.array(b)))
+    return [len(a), same, 100 * stats.chance_agreement(a, b), None if kappa is None else Number(kappa, digits=3)]

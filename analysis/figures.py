@@ -1,0 +1,143 @@
+"""Figures, in shades of grey. matplotlib is imported only here, and only when one is drawn."""
+
+import math
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from analysis.tables import Number
+from data.cli import InputError, note
+from data.files import atomic, check_output
+
+GREYS = ("0.25", "0.8", "0.55", "1.0")
+
+
+@cache
+def can_draw() -> bool:
+    try:
+        import matplotlib
+    except ImportError:
+        note("figures are skipped; pip install matplotlib to get them")
+        return False
+    matplotlib.rcParams.update({"text.parse_math": False, "font.size": 9, "axes.titlesize": 9})  # $ is only text
+    warnings.filterwarnings("ignore", "Glyph .* missing")
+    return True
+
+
+def check_figure(path: Path | None) -> None:
+    if path and path.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise InputError(f"{path}: a figure's name must end in .png, .pdf or .svg")
+    check_output(path, overwrite=True)
+
+
+def save(path: Path, draw: Callable[..., None], *args: Any) -> bool:
+    """Call one of the functions below on a new figure, and write it. False if matplotlib is missing."""
+    if not can_draw():
+        return False
+    from matplotlib.figure import Figure
+
+    figure = Figure(layout="constrained")
+    draw(figure, *args)
+    with atomic(path) as temporary:
+        figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=110)
+    return True
+
+
+def panels(figure: Any, rows: int, columns: int, width: float, height: float) -> Any:
+    figure.set_size_inches(columns * width, rows * height)
+    return figure.subplots(rows, columns, squeeze=False)
+
+
+def bars(
+    figure: Any, charts: Mapping[str, Mapping[str, Mapping[str, Any]]], xlabel: str, ylabel: str = "accuracy (%)"
+) -> None:
+    """charts[title][series][group] is a Number. Whiskers show its interval, or else its spread over seeds."""
+    width = max(
+        4.2, *(0.42 * len(series) * len(groups) + 1 for series in charts.values() for groups in series.values())
+    )
+    for ax, (title, series) in zip(panels(figure, 1, len(charts), width, 3.4)[0], charts.items(), strict=True):
+        step = 0.8 / len(series)
+        for n, (name, groups) in enumerate(series.items()):
+            numbers = [number or Number(math.nan) for number in groups.values()]
+            below = [x.value - x.low if x.low is not None else x.sd or 0 for x in numbers]
+            above = [x.high - x.value if x.high is not None else x.sd or 0 for x in numbers]
+            at, whiskers = np.arange(len(groups)) + (n + 0.5) * step - 0.4, np.clip([below, above], 0, None)
+            style = {"color": GREYS[n % 4], "edgecolor": "black", "linewidth": 0.6, "ecolor": "0.45", "capsize": 2}
+            ax.bar_label(ax.bar(at, [x.value for x in numbers], step, yerr=whiskers, label=name, **style), fmt="%.0f")
+            ax.set_xticks(range(len(groups)), [group.replace("_", " ") for group in groups])
+        ax.set(title=title, xlabel=xlabel, ylabel=ylabel, ylim=(0, 112), yticks=range(0, 101, 25))
+        ax.spines[["top", "right"]].set_visible(False)
+    figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+
+
+def scatter(figure: Any, charts: Mapping[str, Sequence[np.ndarray]], xlabel: str, ylabel: str) -> None:
+    for ax, (title, (x, y)) in zip(panels(figure, 1, len(charts), 4.2, 4.2)[0], charts.items(), strict=True):
+        ax.scatter(x, y, s=7, color="black", alpha=min(0.5, max(0.05, 400 / len(x))), linewidths=0)
+        ax.plot([0, 1], [0, 1], "k--", linewidth=0.8, label="no change")
+        ax.plot([0.5, 0.5, math.nan, 0, 1], [0, 1, math.nan, 0.5, 0.5], "k:", linewidth=0.8, label="confidence 0.5")
+        ax.set(title=title, xlabel=xlabel, ylabel=ylabel, xlim=(0, 1), ylim=(0, 1), aspect=1)
+    figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
+
+
+def shift(figure: Any, charts: Mapping[str, Sequence[np.ndarray]]) -> None:
+    scatter(figure, charts, "confidence in the gold label, partial input", "confidence in the gold label, full input")
+
+
+def old_label(figure: Any, charts: Mapping[str, Sequence[np.ndarray]]) -> None:
+    scatter(figure, charts, "confidence in the old label, before the edit", "confidence in the old label, after it")
+
+
+def ternary(figure: Any, points: Mapping[tuple[str, str], Sequence[np.ndarray]], labels: Sequence[str]) -> None:
+    """Each corner is full confidence in one label. The shading is the examples' density, smoothed by a Gaussian."""
+    corners = np.array([[0, 0], [0.5, math.sqrt(0.75)], [1, 0]])
+    mesh = np.array([(i, j, 40 - i - j) for i in range(41) for j in range(41 - i)]) / 40 @ corners
+    axes = panels(figure, math.ceil(len(points) / 2), 4, 2.7, 2.6).flatten()
+    for ax in axes:
+        ax.set(aspect=1, xlim=(-0.2, 1.2), ylim=(-0.12, 0.98))
+        ax.set_axis_off()
+    sides = [(f"{old} → {new}\n{when} the edit", probs) for (old, new), pair in points.items()
+             for when, probs in zip(("before", "after"), pair, strict=True)]  # fmt: skip
+    for ax, (title, probs) in zip(axes, sides, strict=False):
+        xy = probs @ corners
+        density = np.exp(-((mesh[:, None] - xy) ** 2).sum(-1) / (2 * 0.07**2)).mean(1)
+        shading = ax.tripcolor(*mesh.T, density / density.max(), cmap="Greys", shading="gouraud", vmin=0, vmax=1)
+        ax.fill(*corners.T, fill=False, linewidth=0.8)
+        ax.scatter(*xy.T, s=5, color="white", edgecolors="black", linewidths=0.4)
+        for (x, y), label in zip(corners, labels, strict=True):
+            ax.text(x, y + (0.03 if y else -0.09), label, ha="center", fontsize=8)
+        ax.set_title(title)
+    figure.colorbar(shading, ax=axes, shrink=0.4, label="density of examples, relative to the panel's peak")
+
+
+def attention(figure: Any, maps: Sequence[Any], tokens: Sequence[Sequence[str]], layers: Sequence[int]) -> None:
+    """maps[input][layer] is (queries, keys). The first input's map lies above the second's."""
+    from matplotlib.colors import PowerNorm
+
+    columns, size = min(len(layers), 4), min(8.0, 1.4 + 0.125 * max(map(len, tokens)))
+    axes = panels(figure, 2 * math.ceil(len(layers) / columns), columns, size + 0.2, size)
+    for ax in axes.flat:
+        ax.set_axis_off()
+    for n, layer in enumerate(layers):
+        for side, names in enumerate(tokens):
+            ax = axes[2 * (n // columns) + side, n % columns]
+            ax.set_axis_on()
+            image = ax.imshow(maps[side][layer - 1], cmap="Greys", norm=PowerNorm(0.5, 0, 1))  # faint weights show too
+            ax.set_xticks(range(len(names)), names, rotation=90, fontsize=7)
+            ax.set_yticks(range(len(names)), names, fontsize=7)
+            ax.set_title(f"layer {layer}, {('first', 'second')[side]} input")
+    figure.supxlabel("token attended to")
+    figure.supylabel("token that attends")
+    figure.colorbar(image, ax=axes, shrink=1.2 / len(axes), label="attention, mean of the heads")
+
+
+def curves(figure: Any, steps: Sequence[int], series: Mapping[str, Sequence[float]]) -> None:
+    ax = panels(figure, 1, 1, 6, 3.4)[0, 0]
+    for (name, values), style in zip(series.items(), ("-o", "--s", ":^"), strict=False):
+        ax.plot(steps, values, style, color="black", markersize=4, linewidth=1, label=name)
+    ax.set(xlabel="training step", ylabel="accuracy or AUC on HANS (%)", ylim=(0, 103))
+    ax.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)

@@ -1,0 +1,96 @@
+"""HANS (McCoy et al. 2019). Every pair has a cue for entailment, so "with cues" is the half that is entailed."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from analysis import stats
+from analysis.join import Lines, column, has_logits, logits, right
+from analysis.tables import Cell, Number, Table
+from data.cli import InputError
+from data.reader import Row
+from data.tasks import HANS, unknown_label
+
+HALVES = ["with cues", "without cues"]
+
+
+def entailed(lines: Lines) -> np.ndarray:
+    if odd := [line for line in lines if line["label"] not in HANS.labels]:
+        raise InputError(f"{odd[0].where}: {unknown_label(odd[0]['label'], HANS.labels)}")
+    return column(lines, "label") == "entailment"
+
+
+def two_way(lines: Lines) -> list[str]:
+    """The three-way argmax comes first; only then do neutral and contradiction become non-entailment."""
+    return ["entailment" if line["prediction"] == "entailment" else "non-entailment" for line in lines]
+
+
+def hans_auc(models: Sequence[Lines]) -> Number | None:
+    positive = entailed(models[0])
+    if not has_logits(models) or positive.all() or not positive.any():
+        return None
+    areas = []
+    for lines in models:
+        scores = logits(lines, sorted(lines[0]["logits"], key=lambda label: label != "entailment"))
+        areas.append(stats.auc(scores[:, 0] - np.logaddexp.reduce(scores[:, 1:], axis=1), positive))
+    return stats.spread(areas)
+
+
+def summary(models: Sequence[Lines]) -> list[Cell]:
+    """With cues, without, overall, and AUC."""
+    hits, cue = right(models), entailed(models[0])
+    return [stats.share(hits[:, cue]), stats.share(hits[:, ~cue]), stats.share(hits), hans_auc(models)]
+
+
+def summary_table(models: Sequence[Lines], names: Sequence[str], mean: bool = True) -> Table:
+    rows: list[list[Cell]] = [[name, *summary([lines])] for name, lines in zip(names, models, strict=True)]
+    if mean and len(models) > 1:
+        rows.append(["mean ± sd", *summary(models)])
+    cue = entailed(models[0])
+    title = f"HANS accuracy: {cue.sum():,} pairs with cues (entailed), {(~cue).sum():,} without"
+    return Table(
+        title, ["model", *HALVES, "overall", "AUC"], rows, ["Always saying entailment scores 100 and 0, AUC 50."]
+    )
+
+
+def groups(lines: Lines, key: str) -> Iterator[tuple[str, str, np.ndarray]]:
+    """(heuristic or subcase, gold label, which rows)"""
+    values, labels = column(lines, key), column(lines, "label")
+    for label, value in sorted(set(zip(labels.tolist(), values.tolist(), strict=True))):
+        yield value, label, (values == value) & (labels == label)
+
+
+def table_by(models: Sequence[Lines], key: str) -> Table:
+    hits = right(models)
+    rows = [[value, label, int(m.sum()), stats.share(hits[:, m])] for value, label, m in groups(models[0], key)]
+    return Table(f"By {key}", [key, "gold label", "n", "accuracy"], rows)
+
+
+def unchanged(models: Sequence[Lines], shuffled: Sequence[Lines], rows: np.ndarray) -> tuple[Number, Number]:
+    """The share of two-way predictions that survive shuffling, and the share that would by chance."""
+    before, after = (np.array([two_way(lines) for lines in side])[:, rows] for side in (models, shuffled))
+    chance = [100 * stats.chance_agreement(a.tolist(), b.tolist()) for a, b in zip(before, after, strict=True)]
+    return stats.proportion(before == after), Number(float(np.mean(chance)))
+
+
+def shuffle_table(models: Sequence[Lines], shuffled: Sequence[Lines]) -> Table:
+    before, after, rows = right(models), right(shuffled), []
+    for heuristic, label, m in [*groups(models[0], "heuristic"), ("all", "both", np.ones(len(models[0]), bool))]:
+        accuracies = stats.share(before[:, m]), stats.share(after[:, m])
+        rows.append([heuristic, label, int(m.sum()), *accuracies, *unchanged(models, shuffled, m)])
+    columns = ["heuristic", "gold label", "n", "in order", "shuffled", "same prediction", "by chance"]
+    return Table("With each sentence's words shuffled", columns, rows)
+
+
+def mistakes(models: Sequence[Lines], data: list[Row], count: int) -> Table:
+    """Pairs that most models wrongly call entailment, from as many different subcases as possible."""
+    text, wrong = {row["id"]: row for row in data}, ~right(models) & ~entailed(models[0])
+    by_subcase: dict[str, list[Row]] = {}
+    for line, votes in zip(models[0], wrong.mean(0), strict=True):
+        if votes > 0.5:
+            by_subcase.setdefault(str(line.get("subcase", "")), []).append(text[line["id"]])
+    ranked = sorted(
+        ((n, name, row) for name, rows in by_subcase.items() for n, row in enumerate(rows)), key=lambda x: x[0]
+    )
+    rows = [[row["id"], subcase, row["premise"], row["hypothesis"]] for _, subcase, row in ranked[:count]]
+    return Table(f"Wrongly called entailment: {len(rows)} of {len(ranked)}", ["id", "subcase", *HANS.fields], rows)

@@ -1,0 +1,103 @@
+"""Intervals, agreement, AUC and temperature scaling. Shares go in as 0 to 1 and come out as percentages."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from analysis.tables import Number
+
+Z = 1.959963984540054  # 95% of a normal distribution lies within this many standard deviations
+
+
+def spread(percentages: Sequence[float] | np.ndarray) -> Number:
+    """The mean over seeds, and their sample standard deviation if there are several."""
+    return Number(float(np.mean(percentages)), float(np.std(percentages, ddof=1)) if len(percentages) > 1 else None)
+
+
+def share(hits: np.ndarray) -> Number | None:
+    """`hits` is (seeds, examples). None if there are no examples."""
+    return spread(100 * hits.mean(1)) if hits.size else None
+
+
+def wilson(p: float, n: int) -> tuple[float, float]:
+    centre, half = p + Z**2 / (2 * n), Z * math.sqrt(p * (1 - p) / n + Z**2 / (4 * n**2))
+    return max(0, (centre - half) / (1 + Z**2 / n)), min(1, (centre + half) / (1 + Z**2 / n))
+
+
+def widened(by_seed: np.ndarray, below: float, above: float) -> Number:
+    """A mean with its interval: `below` and `above` are the examples' part, and the seeds' standard error is added."""
+    mean = spread(100 * by_seed)
+    seeds = Z * (mean.sd or 0) / math.sqrt(len(by_seed))
+    low, high = mean.value - math.hypot(100 * below, seeds), mean.value + math.hypot(100 * above, seeds)
+    return Number(mean.value, mean.sd, low, high)
+
+
+def proportion(hits: np.ndarray) -> Number:
+    """(seeds, examples) -> the share of hits, with Wilson's interval."""
+    p = float(hits.mean())
+    low, high = wilson(p, hits.shape[1])
+    wide = widened(hits.mean(1), p - low, high - p)
+    return Number(wide.value, wide.sd, max(0, wide.low or 0), min(100, wide.high or 0))
+
+
+def difference(a: np.ndarray, b: np.ndarray) -> Number | None:
+    """The same seeds on two separate sets of examples -> the share in `a` minus that in `b`, with Newcombe's interval."""
+    if not (a.size and b.size):
+        return None
+    p, q = float(a.mean()), float(b.mean())
+    (p_low, p_high), (q_low, q_high) = wilson(p, a.shape[1]), wilson(q, b.shape[1])
+    return widened(a.mean(1) - b.mean(1), math.hypot(p - p_low, q_high - q), math.hypot(p_high - p, q - q_low))
+
+
+def paired(changes: np.ndarray) -> Number | None:
+    """(seeds, examples) differences on the same examples -> their mean, with a normal interval."""
+    if changes.shape[1] < 2:
+        return None
+    half = Z * changes.mean(0).std(ddof=1) / math.sqrt(changes.shape[1])
+    return widened(changes.mean(1), half, half)
+
+
+def bootstrap(groups: np.ndarray, statistic: Callable[[np.ndarray], Any], draws: int = 1000) -> np.ndarray:
+    """`statistic(row weights)` for each of many resamples of whole groups, which are numbered from 0."""
+    rng, count = np.random.default_rng(0), int(groups.max()) + 1
+    weights = (np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(draws))
+    return np.array([statistic(w.astype(float)[groups]) for w in weights])
+
+
+def auc(scores: np.ndarray, positive: np.ndarray) -> float:
+    """The chance, in percent, that a positive example outscores a negative one. A tie counts half."""
+    negatives = np.sort(scores[~positive])
+    beaten = np.searchsorted(negatives, scores[positive], "left") + np.searchsorted(
+        negatives, scores[positive], "right"
+    )
+    return float(100 * beaten.mean() / (2 * len(negatives)))
+
+
+def chance_agreement(a: Sequence[str], b: Sequence[str]) -> float:
+    """How often two lists would agree, from 0 to 1, if each drew its labels independently at its own frequencies."""
+    in_b = Counter(b)
+    return sum(count * in_b[label] for label, count in Counter(a).items()) / (len(a) * len(b))
+
+
+def kappa(a: Sequence[str], b: Sequence[str]) -> float | None:
+    """Cohen's kappa. None where it is undefined: both lists hold one and the same label."""
+    observed, chance = float(np.mean(np.array(a) == np.array(b))), chance_agreement(a, b)
+    return (observed - chance) / (1 - chance) if chance < 1 else None
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    exp = np.exp(logits - logits.max(-1, keepdims=True))
+    return exp / exp.sum(-1, keepdims=True)
+
+
+def fit_temperature(logits: np.ndarray, gold: np.ndarray) -> float:
+    """The T from 0.01 to 100 that gives softmax(logits / T) the least cross-entropy (Guo et al. 2017)."""
+    low, high = 0.01, 100.0
+    for _ in range(40):  # the loss is convex in 1 / T, so bisect on the sign of its slope
+        middle = math.sqrt(low * high)
+        slope = (softmax(logits / middle) * logits).sum(1) - logits[np.arange(len(gold)), gold]
+        low, high = (middle, high) if slope.mean() > 0 else (low, middle)
+    return middle

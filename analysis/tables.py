@@ -1,0 +1,96 @@
+"""Tables: aligned Markdown for the terminal and for reports, and the same numbers as JSON."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from data.cli import IS_MAIN, InputError
+from data.files import check_output, write_json
+
+
+@dataclass(frozen=True)
+class Number:
+    value: float
+    sd: float | None = None  # over seeds
+    low: float | None = None  # its interval, 95% unless a table says otherwise
+    high: float | None = None
+    digits: int = 1
+
+    def __str__(self) -> str:
+        text = f"{self.value:z.{self.digits}f}" + ("" if self.sd is None else f" ± {self.sd:.{self.digits}f}")
+        return text + ("" if self.low is None else f" [{self.low:z.{self.digits}f}, {self.high:z.{self.digits}f}]")
+
+
+Cell = Number | float | int | str | None  # a float is a percentage, an int is a count, and None has no value
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    notes: Sequence[str] = field(default_factory=list)
+
+
+def cell_text(cell: Cell) -> str:
+    if isinstance(cell, float):
+        return str(Number(cell))
+    return "-" if cell is None else f"{cell:,}" if isinstance(cell, int) else " ".join(str(cell).split())
+
+
+def escape(text: str) -> str:
+    """Text that Markdown shows as it is: no emphasis, links, HTML, formulas or table breaks."""
+    special = r"[\\`*<>\[\]|$&~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
+    return re.sub(special, lambda found: "\\" + found[0], " ".join(text.split()))
+
+
+def render(table: Table, markdown: bool = False) -> str:
+    def text(cell: Cell) -> str:
+        shown = "".join(c if c.isprintable() else "?" for c in cell_text(cell))
+        return escape(shown) if markdown and isinstance(cell, str) else shown
+
+    lines = [[text(cell) for cell in row] for row in [table.columns, *table.rows]]
+    widths = [max(4, *(len(line[n]) for line in lines if len(line[n]) < 110)) for n in range(len(table.columns))]
+    left = [all(isinstance(row[n], str | None) for row in table.rows) for n in range(len(widths))]
+    lines.insert(1, ["-" * w if is_left else "-" * (w - 1) + ":" for w, is_left in zip(widths, left, strict=True)])
+    aligned = [[f"{c:{'<' if a else '>'}{w}}" for c, w, a in zip(line, widths, left, strict=True)] for line in lines]
+    grid = "\n".join(f"| {' | '.join(line)} |" for line in aligned)
+    title = f"**{text(table.title)}**" if markdown else text(table.title)
+    return "\n\n".join([title, grid, *map(text, table.notes)]) + "\n"
+
+
+def cell_json(cell: Cell) -> Any:
+    if not isinstance(cell, Number):
+        return cell
+    parts = {key: value for key, value in vars(cell).items() if value is not None and key != "digits"}
+    return {key: float(value) for key, value in parts.items()}
+
+
+def table_json(table: Table) -> dict[str, Any]:
+    rows = [dict(zip(table.columns, map(cell_json, row), strict=True)) for row in table.rows]
+    return {"title": table.title, "rows": rows, "notes": list(table.notes)}
+
+
+def add_json_flag(parser: Any) -> None:
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the numbers to this file")
+
+
+def check_json(path: Path | None) -> None:
+    """An earlier --json file may be replaced, but nothing else."""
+    if path and path.is_file() and path.read_bytes()[:11] not in (b"", b'{\n "tables"'):
+        raise InputError(f"--json {path} exists, and holds something other than tables; choose another name")
+    check_output(path, overwrite=True)
+
+
+def show(tables: Sequence[Table], json_path: Path | None = None, **more: Any) -> None:
+    if IS_MAIN:
+        if json_path:
+            write_json(json_path, {"tables": [table_json(table) for table in tables], **more})
+        print("\n".join(map(render, tables)))
+
+
+def metrics_table(title: str, metrics: dict[str, dict[str, Any]]) -> Table:
+    rows = [[name, scores["n"], scores["accuracy"], scores["majority"]] for name, scores in metrics.items()]
+    return Table(title, ["set", "labelled rows", "accuracy", "majority baseline"], rows)

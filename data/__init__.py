@@ -1,0 +1,1 @@
+"""Files, tasks and perturbations. Imports neither `model` nor `analysis`."""

@@ -1,0 +1,61 @@
+"""Changed copies of an example: partial input, shuffled words, mirrored choices, and the other side of an edit."""
+
+import re
+from collections.abc import Iterable
+
+from data.cli import InputError
+from data.reader import Row
+from data.sampling import lottery
+from data.tasks import Task
+
+IDEOGRAPH = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese have no spaces: each character is a word
+WORD = re.compile(rf"[^\W{IDEOGRAPH}]+(?:['’][^\W{IDEOGRAPH}]+)?|\S")
+
+
+def words(text: str) -> list[str]:
+    """Lower-case words and punctuation marks, for the bag of n-grams and the audit's cues."""
+    return WORD.findall(text.lower())
+
+
+def bare(text: str) -> str:
+    """`text` without its final punctuation."""
+    return text.rstrip(".!?,;:… \t\n")
+
+
+def shuffle_words(row: Row, fields: Iterable[str], seed: int) -> Row:
+    """Permute the words of each field. Final punctuation stays last; the seed and the id decide the order."""
+    changes = {}
+    for field in fields:
+        body = bare(row[field])
+        order = sorted(enumerate(body.split()), key=lambda word: lottery(seed, row["id"], field, word[0]))
+        changes[field] = " ".join(word for _, word in order) + row[field][len(body) :]
+    return row.but(changes)
+
+
+def seen_fields(task: Task, input_mode: str) -> tuple[str, ...]:
+    return task.target if input_mode == "partial" else task.fields
+
+
+def view(row: Row, task: Task, input_mode: str, seed: int) -> Row:
+    """The row as a model with this `--input` sees it. COPA shuffles its choices alone (Kavumba et al., 3.1)."""
+    if input_mode != "shuffled":
+        return row
+    return shuffle_words(row, task.target if task.multiple_choice else task.fields, seed)
+
+
+def mirror(row: Row) -> Row:
+    """A COPA example with its choices swapped."""
+    label = "choice2" if row["label"] == "choice1" else "choice1"
+    return row.but({"choice1": row["choice2"], "choice2": row["choice1"], "label": label})
+
+
+def is_edit(row: Row) -> bool:
+    return isinstance(row.get("original"), dict) and row["original"].keys() >= {"id", "label"}
+
+
+def before_edit(row: Row) -> Row:
+    if any(
+        isinstance(row.get(key), str) and not isinstance(value, str | int) for key, value in row["original"].items()
+    ):
+        raise InputError(f"{row.where}: `original` must hold the id, label and changed field as text")
+    return row.but({key: str(value) for key, value in row["original"].items()})

@@ -1,0 +1,59 @@
+"""Seeded choices of rows: few-shot partitions, samples, and splits."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from data.cli import InputError
+from data.reader import Row
+from data.tasks import Task
+
+
+def lottery(*key: object) -> int:
+    """A random-looking number that depends on `key` alone: the same in every process, on every machine."""
+    return int.from_bytes(hashlib.blake2b(repr(key).encode(), digest_size=8).digest())
+
+
+def few_shot(rows: Sequence[Row], shots: int, seed: int) -> tuple[list[Row], list[Row]]:
+    """LM-BFF's partition: permute the rows, then each label's first `shots` train and its next `shots` develop."""
+    by_label: dict[str, list[Row]] = {}
+    for n in np.random.RandomState(seed).permutation(len(rows)):
+        by_label.setdefault(rows[n]["label"], []).append(rows[n])
+    for label, group in by_label.items():
+        if len(group) < shots:
+            raise InputError(f"--shots {shots}, but the training file has {len(group)} rows of {label!r}; use fewer")
+    groups = by_label.values()
+    return [row for g in groups for row in g[:shots]], [row for g in groups for row in g[shots : 2 * shots]]
+
+
+def sample(rows: list[Row], size: int | None, seed: int = 0) -> list[Row]:
+    """At most `size` rows, in file order, chosen by id and seed. HANS's subcases get equal shares."""
+    if size is None or size >= len(rows):
+        return rows
+    drawn: Counter[str] = Counter()
+    turn = {}
+    for row in sorted(rows, key=lambda row: lottery(seed, row["id"])):
+        drawn[subcase := str(row.get("subcase"))] += 1
+        turn[row["id"]] = drawn[subcase]
+    chosen = set(sorted(turn, key=turn.__getitem__)[:size])
+    return [row for row in rows if row["id"] in chosen]
+
+
+def context_of(row: Row, task: Task) -> str:
+    """What equal contexts share, whatever their case and spacing. A row without a context stands alone."""
+    context = " ".join(row[field] for field in task.context).split()
+    return " ".join(context or ["\0", *(row[field] for field in task.target)]).lower()
+
+
+def split_by_context(rows: list[Row], task: Task, size: int, seed: int = 0) -> tuple[list[Row], list[Row]]:
+    """Set aside about `size` rows so that no context is on both sides."""
+    contexts = [context_of(row, task) for row in rows]
+    counts, aside = Counter(contexts), set()
+    for context in sorted(counts, key=lambda context: lottery(seed, context))[:-1]:
+        if size > 0:
+            aside.add(context)
+            size -= counts[context]
+    pairs = list(zip(rows, contexts, strict=True))
+    return [row for row, c in pairs if c not in aside], [row for row, c in pairs if c in aside]

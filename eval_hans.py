@@ -1,0 +1,101 @@
+"""Score models on HANS, where every pair has a cue for entailment and only half are entailed.
+A model that relies on the cues does well with them and badly without: Kavumba et al.'s Figure 2a, Tables 4 and 5.
+
+    python eval_hans.py --model runs/mnli-prompt --data corpora/hans/test.jsonl --eval-limit 600 --shuffle-words
+    python eval_hans.py --predictions their-predictions.csv --data corpora/hans/test.jsonl
+"""
+
+from argparse import Namespace
+from pathlib import Path
+
+from analysis import hans
+from analysis.join import Lines, join, load, model_names
+from analysis.tables import add_json_flag, check_json, show
+from data import cli
+from data.cli import IS_MAIN, InputError
+from data.files import check_output, write_jsonl, write_text
+from data.perturb import shuffle_words
+from data.predictions import predict_rows
+from data.reader import Row
+from data.sampling import sample
+from data.sheet import csv_text
+from data.tasks import HANS, read_examples
+from model.flags import add_device_flags
+from model.predictor import load_scorer, open_model
+
+
+def parse_args() -> Namespace:
+    parser = cli.Parser(__doc__)
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--model", nargs="+", help="run folders or published classifiers; several give mean and spread")
+    source.add_argument("--predictions", nargs="+", type=Path, metavar="FILE", help="JSONL, or the official CSV")
+    add = parser.add_argument
+    add("--data", type=Path, metavar="FILE", help="HANS; our own prediction files need it only for --mistakes")
+    add(
+        "--shuffle-words",
+        action="store_true",
+        help="also without word order; --predictions needs NAME-shuffled.EXT too",
+    )
+    add("--seed", type=cli.seed, default=0, help="for --shuffle-words")
+    add("--mistakes", type=cli.number(int, 0), default=7, metavar="N", help="list N pairs wrongly called entailment")
+    add("--brief", action="store_true", help="only each model's accuracy with and without cues")
+    add("--csv", type=Path, metavar="FILE", help="write one model's predictions as the official CSV")
+    add("--write-shuffled", type=Path, metavar="FILE", help="write the shuffled pairs, for an outside model")
+    add("--overwrite", action="store_true", help="replace those two files if they exist")
+    cli.add_eval_limit(parser)
+    cli.add_label_map(parser)
+    add_json_flag(parser)
+    add_device_flags(parser)
+    args = parser.parse_args()
+    if not args.data and (args.model or args.eval_limit or args.write_shuffled):
+        parser.error("--model, --eval-limit and --write-shuffled need --data, such as corpora/hans/test.jsonl")
+    if args.csv and len(args.model or args.predictions) > 1:
+        parser.error("--csv holds one model's predictions; give one model")
+    return args
+
+
+def run_models(args: Namespace, versions: list[list[Row]]) -> list[list[Lines]]:
+    """For each version of the data, each model's predictions."""
+    models = [open_model(name, args.label_map) for name in args.model]
+    for saved in models:
+        if "entailment" not in saved.task.labels:
+            raise InputError(f"{saved.source.name} predicts {', '.join(saved.task.labels)}; HANS needs an NLI model")
+    results: list[list[Lines]] = [[] for _ in versions]
+    for saved in models:
+        scorer = load_scorer(saved, HANS, args.device, args.precision)
+        for rows, result in zip(versions, results, strict=True):
+            result.append(list(predict_rows(scorer, rows, saved.task.labels)))
+    return [join(result, args.model, versions[0]) for result in results]
+
+
+def main() -> None:
+    args = parse_args()
+    check_json(args.json)
+    for path in (args.csv, args.write_shuffled):
+        check_output(path, args.overwrite, [args.data, *(args.predictions or ())])
+    rows = sample(read_examples(args.data, HANS, args.label_map), args.eval_limit) if args.data else []
+    mixed = [shuffle_words(row, HANS.fields, args.seed) for row in rows if args.shuffle_words or args.write_shuffled]
+    if args.model:
+        models, *shuffled = run_models(args, [rows, mixed] if args.shuffle_words else [rows])
+    else:
+        models = load(args.predictions, args.label_map, rows)
+        beside = [path.with_stem(f"{path.stem}-shuffled") for path in args.predictions]
+        if args.shuffle_words and (absent := [path for path in beside if not path.exists()]):
+            raise InputError(f"{absent[0]} is missing; make it with --eval-shuffled, or from --write-shuffled's pairs")
+        shuffled = [load(beside, args.label_map, models[0])] if args.shuffle_words else []
+
+    tables = [hans.summary_table(models, model_names(args.model or args.predictions), mean=not args.brief)]
+    if not args.brief:
+        tables += [hans.table_by(models, key) for key in ("heuristic", "subcase") if key in models[0][0]]
+        tables += [hans.mistakes(models, rows, args.mistakes)] if rows and args.mistakes else []
+    tables += [hans.shuffle_table(models, other) for other in shuffled]
+    if args.csv and IS_MAIN:
+        answers = zip((line["id"] for line in models[0]), hans.two_way(models[0]), strict=True)
+        write_text(args.csv, csv_text([("pairID", "gold_label"), *answers]))
+    if args.write_shuffled and IS_MAIN:
+        write_jsonl(args.write_shuffled, mixed)
+    show(tables, args.json)
+
+
+if __name__ == "__main__":
+    cli.run(main)

@@ -1,0 +1,1 @@
+"""RoBERTa, the bag of n-grams, and their training. May import `data`."""

@@ -1,0 +1,219 @@
+"""What partial-input models reveal. Reads any model's prediction files, joined by id, and needs no torch.
+`split` and `gap` serve Kavumba et al.'s Tables 2, 3 and 6; the others, all of Srikanth and Rudinger.
+
+    python probe_partial.py gap --partial runs/ngrams/predictions/snli-test.jsonl \\
+                                --predictions runs/snli-full/predictions/snli-test.jsonl
+"""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from analysis import confidence, edits, figures, gaps
+from analysis.join import Lines, column, has_logits, load
+from analysis.tables import Table, add_json_flag, check_json, show
+from data import cli
+from data.cli import InputError, note
+from data.files import check_output, write_jsonl
+from data.predictions import read_predictions
+from data.reader import Row, read_rows
+from data.sampling import sample
+from data.sheet import write_sheet
+from data.tasks import TASKS, Task, add_field_flags, label_name, read_examples, with_flags
+
+
+def read_data(args: Namespace, task: Task | None = None) -> list[Row] | None:
+    task = task or Task("data", (), (), label=args.label or "label")
+    if args.eval_limit and not args.data:
+        raise InputError("--eval-limit samples the rows of --data; give that too")
+    return sample(read_examples(args.data, task, args.label_map), args.eval_limit) if args.data else None
+
+
+def load_groups(args: Namespace, data: list[Row] | None, *groups: list[Path]) -> list[list[Lines]]:
+    """All files are joined together, and handed back in their groups."""
+    models = iter(load([path for group in groups for path in group], args.label_map, data))
+    return [[next(models) for _ in group] for group in groups]
+
+
+def temperatures(args: Namespace, files: list[Path], dev: list[Path]) -> list[float]:
+    if args.no_calibration:
+        return [1.0] * len(files)
+    dev = dev or [path.with_name("dev.jsonl") for path in files]
+    if len(dev) != len(files) or not all(path.exists() for path in dev):
+        raise InputError(f"{files[0]} needs its own development predictions; name them, or pass --no-calibration")
+    return [confidence.temperature(load([path], args.label_map)[0]) for path in dev]
+
+
+def split(args: Namespace) -> list[Table]:
+    """Write the examples with and without cues, by the majority vote of partial-input models."""
+    paths = args.out / "with_cues.jsonl", args.out / "without_cues.jsonl"
+    for path in paths:
+        check_output(path, args.overwrite, [args.data, *args.partial])
+    rows = read_data(args) or []
+    partial = load(args.partial, args.label_map, rows)
+    cue = gaps.with_cues(partial)
+    for path, side in zip(paths, (cue, ~cue), strict=True):
+        write_jsonl(path, (row for row, chosen in zip(rows, side, strict=True) if chosen))
+    subsets = {"with cues": cue, "without cues": ~cue}
+    return [gaps.subsets_table(partial, subsets, f"{args.out}: partial-input accuracy", gaps.vote_notes(partial))]
+
+
+def gap(args: Namespace) -> list[Table]:
+    """A model's accuracy with cues, without, and overall."""
+    if bool(args.partial) == bool(args.field):
+        raise InputError("give either --partial or --field to say which examples have cues")
+    data = read_data(args)
+    partial, models = load_groups(args, data, args.partial, args.predictions)
+    if partial:
+        cue, notes = gaps.with_cues(partial), gaps.vote_notes(partial)
+    else:
+        values = column(data or models[0], args.field)
+        cue, notes = values == args.with_cues.lower(), [f"With cues: {args.field} is {args.with_cues}."]
+        if not cue.any():
+            raise InputError(
+                f"no {args.field} is {args.with_cues!r}; set --with-cues to one such as {str(values[0])!r}"
+            )
+    title = "Accuracy" + (f", mean ± sd of {len(models)} models" if len(models) > 1 else "")
+    return [
+        gaps.subsets_table(models, {"with cues": cue, "without cues": ~cue}, title, notes),
+        gaps.gap_by_label(models, cue),
+    ]
+
+
+def shift(args: Namespace) -> list[Table]:
+    """Calibrated confidence in the gold label: partial input against full."""
+    if len(args.partial) != len(args.predictions):
+        raise InputError("--partial and --predictions are paired in order; give as many of one as of the other")
+    partial, full = load_groups(args, read_data(args), args.partial, args.predictions)
+    fitted = temperatures(args, args.partial, args.partial_dev), temperatures(args, args.predictions, args.dev)
+    x, y = confidence.gold_confidence(partial, fitted[0]), confidence.gold_confidence(full, fitted[1])
+    if args.figure:
+        figures.save(args.figure, figures.shift, {"": (x[0], y[0])})
+    files = [str(path) for path in args.partial + args.predictions]
+    return [confidence.shift_table(partial, full, x, y), confidence.temperature_table(files, fitted[0] + fitted[1])]
+
+
+def score_edits(args: Namespace) -> list[Table]:
+    """Accuracy and confidence on edited contexts, by old and new label."""
+    data = read_data(args)
+    after, partial, ngrams = load_groups(args, data, args.predictions, args.partial, args.ngrams)
+    if args.originals and len(args.originals) != len(after):
+        raise InputError("--originals and --predictions are paired in order; give as many of one as of the other")
+    others = [read_predictions(path, args.label_map) for path in args.originals or args.predictions]
+    before = [edits.originals(lines, data, other, args.label_map) for lines, other in zip(after, others, strict=True)]
+    tables = [edits.edits_table(before, after, {"partial input": partial, "n-grams": ngrams})]
+    if not (has_logits(before + after) or args.figure or args.ternary or args.dev):
+        note("the predictions have no logits or probs, so confidence is left out")
+        return tables
+    if not (args.dev or args.no_calibration or all(p.with_name("dev.jsonl").exists() for p in args.predictions)):
+        note("no development predictions (--dev), so confidence is not calibrated")
+        args.no_calibration = True
+    fitted, labels = temperatures(args, args.predictions, args.dev), confidence.labels_of(after[0])
+    x, y = edits.old_label_confidence(before, after, fitted)
+    if args.ternary:
+        if len(labels) != 3:
+            raise InputError(f"--ternary needs three labels, and the model has {len(labels)}; use --figure")
+        figures.save(args.ternary, figures.ternary, edits.simplex_points(before[0], after[0], fitted[0]), labels)
+    if args.figure:
+        figures.save(args.figure, figures.old_label, {"": (x[0], y[0])})
+    return [
+        *tables,
+        edits.old_label_table(x, y),
+        confidence.temperature_table(list(map(str, args.predictions)), fitted),
+    ]
+
+
+def pick(args: Namespace) -> list[Table]:
+    """Write a sheet of examples worth editing: those that a partial-input model or the n-grams get right."""
+    check_output(args.out, args.overwrite, [args.data, *args.partial, *args.ngrams])
+    present = read_rows(args.data, [], [field for task in TASKS.values() for field in task.fields])[0]
+    guess = TASKS["dsnli" if "update" in present else "copa" if "choice1" in present else "snli"]
+    task = with_flags(Task("data", guess.context, guess.target), args)
+    edit = args.edit or ("premise" if guess.multiple_choice else task.context[-1])
+    if edit not in task.context:
+        raise InputError(f"--edit {edit} is not part of the context; use {' or '.join(task.context)}")
+    rows = read_data(args, task) or []
+    picks = edits.pick(rows, load(args.partial + args.ngrams, args.label_map, rows), args.each, args.seed)
+    if not picks:
+        raise InputError(f"the models get too few rows of {args.data} right, so there is nothing to edit")
+    write_sheet(args.out, picks, task.fields, edit)
+    pairs, counts = np.unique([(row["label"], new) for row, new in picks], axis=0, return_counts=True)
+    cells = [[*pair, count] for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True)]
+    text = f"Write a new {edit} under edited_{edit}, so that `label` becomes true. Then give the sheet to predict.py."
+    return [Table(str(args.out), ["old label", "new label", "n"], cells, [text])]
+
+
+def agreement(args: Namespace) -> list[Table]:
+    """Cohen's kappa between two columns of labels."""
+    rows = read_rows(args.data, args.fields)
+    pairs = [[label_name(row.get(field), args.label_map, row.where) for field in args.fields] for row in rows]
+    if not (both := [pair for pair in pairs if all(pair)]):
+        raise InputError(f"{args.data}: no row has both {' and '.join(args.fields)}; name the columns with --fields")
+    cells = edits.agreement_cells(*zip(*both, strict=True))
+    notes = [f"{len(rows) - len(both)} rows lack one of the labels, and are left out."] * (len(both) < len(rows))
+    notes += ["Kappa is undefined: there is only one label."] * (cells[-1] is None)
+    return [Table(str(args.data), ["n", "agreement", "by chance", "kappa"], [cells], notes)]
+
+
+FILES: dict[str, Any] = {"type": Path, "nargs": "+", "default": [], "metavar": "FILE"}
+FILE: dict[str, Any] = {"type": Path, "metavar": "FILE"}
+FLAGS: dict[str, dict[str, Any]] = {
+    "--partial": FILES | {"help": "predictions of partial-input models"},
+    "--predictions": FILES | {"help": "predictions of the model under test; several are seeds"},
+    "--ngrams": FILES | {"help": "predictions of the full-input n-grams"},
+    "--originals": FILES | {"help": "an outside model's predictions on the examples before their edits"},
+    "--dev": FILES | {"help": "development predictions, to fit the temperature (default: dev.jsonl beside each file)"},
+    "--partial-dev": FILES | {"help": "the same for --partial"},
+    "--no-calibration": {"action": "store_true", "help": "use the logits as they are"},
+    "--data": FILE | {"help": "the examples, for their text, or for gold labels that the predictions lack"},
+    "--field": {"help": "split by this field instead of by --partial, as in --field subset"},
+    "--with-cues": {"default": "easy", "metavar": "VALUE", "help": "the value of --field that marks cues"},
+    "--figure": FILE | {"help": "draw the first model's confidence: a .png, .pdf or .svg"},
+    "--ternary": FILE | {"help": "draw its ternary maps, for three labels"},
+    "--out": {"type": Path, "help": "where to write: a folder for split, a CSV file for pick"},
+    "--overwrite": {"action": "store_true", "help": "replace what is at --out"},
+    "--each": {"type": cli.positive, "default": 50, "metavar": "N", "help": "examples for each old and new label"},
+    "--edit": {"metavar": "FIELD", "help": "the field to edit (default: the context's last)"},
+    "--seed": {"type": cli.seed, "default": 0, "help": "decides which examples"},
+    "--fields": {"nargs": 2, "default": ["label", "second_label"], "metavar": "FIELD", "help": "the two columns"},
+}
+COMMANDS = {  # name: function, required flags, other flags
+    "split": (split, "--partial --data --out", "--overwrite"),
+    "gap": (gap, "--predictions", "--partial --field --with-cues --data"),
+    "shift": (shift, "--partial --predictions", "--partial-dev --dev --no-calibration --figure --data"),
+    "edits": (
+        score_edits,
+        "--predictions",
+        "--partial --ngrams --originals --dev --no-calibration --figure --ternary --data",
+    ),
+    "pick": (pick, "--partial --data --out", "--ngrams --each --edit --seed --overwrite"),
+    "agreement": (agreement, "--data", "--fields"),
+}
+
+
+def main() -> None:
+    parser = cli.Parser(__doc__)
+    commands = parser.add_subparsers(required=True, dest="command")
+    for name, (function, required, optional) in COMMANDS.items():
+        command = commands.add_parser(name, help=function.__doc__, description=function.__doc__)
+        for flag in f"{required} {optional}".split():
+            command.add_argument(flag, required=flag in required.split(), **FLAGS[flag])
+        if name == "pick":
+            add_field_flags(command)
+        if name not in ("pick", "agreement"):
+            command.add_argument("--label", metavar="FIELD", help="the gold label's field in --data (default: label)")
+        if name != "agreement":
+            cli.add_eval_limit(command)
+        cli.add_label_map(command)
+        add_json_flag(command)
+    args = parser.parse_args()
+    check_json(args.json)
+    for name in ("figure", "ternary"):
+        figures.check_figure(getattr(args, name, None))
+    show(COMMANDS[args.command][0](args), args.json)
+
+
+if __name__ == "__main__":
+    cli.run(main)

@@ -1,0 +1,129 @@
+# The machinery behind the Makefile's lists, and the targets that are not experiments.
+
+.DEFAULT_GOAL = help
+.SECONDEXPANSION:
+.SUFFIXES:
+.PHONY: help all fewshot report demo test lint bench gpu-check FORCE $(TABLES)
+
+help:
+	@echo 'make demo       prompt-tune roberta-base on built-in data, and watch it fail on HANS-style pairs'
+	@echo 'make all        every table and figure of both papers, in $(RESULTS)/README.md'
+	@echo "make fewshot    Kavumba et al.'s HANS results alone"
+	@echo 'make report     rebuild the report from finished runs, or else from the committed predictions'
+	@echo 'make test       the tests;  make lint: ruff and mypy'
+	@echo 'make bench      speed against transformers;  make gpu-check: the CUDA tests and that benchmark'
+	@echo 'One table or figure (k: Kavumba et al., s: Srikanth and Rudinger):'
+	@echo '$(TABLES)' | fold -s -w 100 | sed 's/^/    /'
+	@echo 'Settings: SCALE=$(SCALE) (smoke, cpu or paper) PYTHON=$(PYTHON) PRECISION=$(PRECISION)'
+	@echo '          DATA=$(DATA) RUNS=$(RUNS) RESULTS=$(RESULTS)'
+
+# ---- The environment: made from the lock file, unless PYTHON names another.
+
+VENV = $(if $(filter .venv/bin/python,$(PYTHON)),.venv/installed)
+
+.venv/installed: requirements.lock
+	@python3 -c 'import sys; sys.exit(sys.version_info < (3, 11) and "python3 must be 3.11 or newer; or set PYTHON=")'
+	test -x .venv/bin/pip || python3 -m venv .venv
+	.venv/bin/python -m pip install --quiet -r requirements.lock
+	@touch $@
+
+# ---- Runs. A run's stamp holds its command and a checksum of its data. The run is to do when its result is
+# missing or its stamp differs; timestamps play no part.
+
+is_plot = $(filter attention-%,$1)
+command = $($(basename $1)) $(if $(is_plot),,--seed $(subst .,,$(suffix $1)) --data-dir $(DATA) $(LIMITS) --precision $(PRECISION))
+output = $(if $(is_plot),--out $(RUNS)/$1/attention.png --json $(result),--out $(RUNS)/$1 --set-aside)
+result = $(RUNS)/$1/$(if $(is_plot),attention,run).json
+recipe = $(command) $(if $(filter attention-tuned.%,$1),$(call command,curve.42))
+task = $(patsubst --task=%,%,$(filter --task=%,$(subst --task ,--task=,$(recipe))))
+inputs = $(filter %.jsonl,$(recipe)) $(foreach t,$(task),$(DATA)/$t/train.jsonl)
+read = $(inputs) $(foreach t,$(task),$(DATA)/$t/dev.jsonl $(DATA)/$t/16-*/*.jsonl)
+key = $(strip $(recipe)) $$(cat /dev/null $(read) 2>/dev/null | cksum)
+stamp = $(addprefix $(RUNS)/.stamps/,$1)
+to_do = $(shell test -f $(result) && test "$$(cat $(stamp) 2>/dev/null)" = "$(key)" || echo $1)
+
+needs.all = $(foreach table,$(TABLES),$(needs.$(table)))
+needs.fewshot = $(foreach table,$(FEWSHOT),$(needs.$(table)))
+WANTED := $(foreach goal,$(MAKECMDGOALS),$(needs.$(goal)))
+TO_DO := $(strip $(foreach run,$(sort $(WANTED)),$(call to_do,$(run))))
+ifneq ($(WANTED),)
+$(info SCALE=$(SCALE): $(words $(TO_DO)) of $(words $(sort $(WANTED))) runs to do, roughly \
+  $(shell awk 'BEGIN { m = $(words $(TO_DO)) * $(MINUTES_A_RUN); printf m < 90 ? "%.0f minutes" : "%.0f hours", m < 90 ? m : m / 60 }'))
+endif
+
+$(call stamp,$(TO_DO)): $(call stamp,%): FORCE | $(VENV) $$(call fetch,$$(call inputs,$$*))
+	@mkdir -p $(@D) && rm -f $@ $(RUNS)/.stamps/report
+	$(PYTHON) $(strip $(call command,$*) $(call output,$*))
+	@echo "$(call key,$*)" > $@
+$(call stamp,attention-tuned.42): | $(call stamp,curve.42)
+
+# ---- Data: only the sets with a missing file are fetched.
+
+SETS = snli mnli hans copa dnli edits
+missing = $(filter-out $(wildcard $1),$1)
+set_of = $(if $(filter %/edited.jsonl %/validated.jsonl,$1),edits,$(subst dsnli,dnli,$(notdir $(patsubst %/,%,$(dir $1)))))
+ifeq ($(SCALE),smoke)
+fetch = $(RUNS)/tiny/made
+$(RUNS)/tiny/made: | $(VENV)
+	$(PYTHON) -m data.generate --data-dir $(DATA)
+	$(PYTHON) -m model.tiny $(@D)
+	@touch $@
+else
+fetch = $(sort $(foreach file,$(missing),fetch-$(call set_of,$(file))))
+endif
+.PHONY: $(addprefix fetch-,$(SETS))
+$(addprefix fetch-,$(SETS)): fetch-%: | $(VENV)
+	$(PYTHON) -m data.prepare $* --data-dir $(DATA)
+
+# ---- Reports. They are given only the runs that match today's settings. One recipe writes for all the goals.
+
+current = $(foreach run,$(sort $(needs.all)),$(if $(call to_do,$(run)),,$(run)))
+report = $(PYTHON) report.py --runs $(RUNS) --out $(RESULTS) --data-dir $(DATA) --use $(strip $(current))
+counted = $(foreach set,snli dnli dsnli,$(DATA)/$(set)/train.jsonl) $(DATA)/snli/validated.jsonl $(DATA)/dsnli/validated.jsonl
+reported = $(RESULTS) $(sort $(needs.all))
+SHOWN = $(filter $(TABLES),$(MAKECMDGOALS)) $(if $(filter fewshot,$(MAKECMDGOALS)),$(FEWSHOT))
+REPORTED := $(if $(TO_DO),,$(shell test -f $(RESULTS)/README.md && cat $(call stamp,report) 2>/dev/null))
+
+ifneq ($(REPORTED),$(reported))
+all: $(call stamp,$(needs.all)) | $(VENV) $$(call fetch,$(counted))
+	@$(report) --archive
+	@echo '$(reported)' > $(call stamp,report)
+endif
+
+.PHONY: shown
+fewshot $(TABLES): $(if $(filter all,$(MAKECMDGOALS)),all,shown)
+shown: $(call stamp,$(WANTED)) | $(VENV) $$(call fetch,$(if $(filter s-table-4 s-section-4,$(SHOWN)),$(counted)))
+	@rm -f $(call stamp,report)
+	@$(report) --show $(SHOWN)
+
+report: | $(VENV)
+	@$(if $(wildcard $(call stamp,*)),$(report),$(PYTHON) report.py --runs $(RESULTS)/runs --out $(RESULTS))
+
+# ---- The demo, the tests and the benchmark.
+
+DEMO = runs/demo
+demo_run = $(PYTHON) train_prompt.py --task mnli --train data/demo/train.jsonl --dev data/demo/dev.jsonl --model $(BASE) \
+           --precision $(PRECISION) --eval $(DEMO)/hans/test.jsonl --no-save --set-aside
+
+demo: | $(VENV)
+	@echo 'Training on 48 model-written NLI pairs, and testing on generated HANS-style pairs.'
+	@$(PYTHON) -m data.generate hans --data-dir $(DEMO)
+	@$(demo_run) --steps 0 --out $(DEMO)/zero-shot > /dev/null
+	@$(demo_run) --steps 60 --out $(DEMO)/tuned > /dev/null
+	@$(PYTHON) eval_hans.py --brief --predictions $(DEMO)/zero-shot/predictions/hans-test.jsonl $(DEMO)/tuned/predictions/hans-test.jsonl
+
+test: | $(VENV)
+	$(PYTHON) -m pytest
+
+lint: | $(VENV)
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy
+
+bench: | $(VENV)
+	$(PYTHON) -m benchmarks.bench --data-dir $(DATA) --precision $(PRECISION) $(BENCH)
+
+gpu-check: | $(VENV)
+	@$(PYTHON) -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "No CUDA GPU was found, so nothing was checked.")'
+	$(PYTHON) -m pytest tests/test_cuda.py
+	$(PYTHON) -m benchmarks.bench --random-weights --data-dir $(DATA) --device cuda --repeats 1 --only prompt-train head-train predict
