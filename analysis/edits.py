@@ -16,7 +16,7 @@ from data.tasks import label_name
 
 
 def originals(
-    lines: Lines, data: list[Row] | None = None, others: Lines = [], label_map: Mapping[str, str] = {}
+    lines: Lines, data: list[Row] | None = None, others: Sequence[Row] = (), label_map: Mapping[str, str] = {}
 ) -> Lines:
     """The prediction for each edit's original: inside the edit's own line, or else in `others` under its id."""
     by_id, found = {line["id"]: line for line in others}, []
@@ -72,14 +72,14 @@ def simplex_points(before: Lines, after: Lines, t: float) -> dict[tuple[str, str
 def pick(rows: list[Row], models: Sequence[Lines], each: int, seed: int) -> list[tuple[Row, str]]:
     """(example, label to aim for), equally many in each direction, among the examples that any model gets right."""
     labels = sorted({row["label"] for row in rows})
-    likely = [row for row, hit in zip(rows, right(models).any(0), strict=True) if hit]
+    likely = [row for row, hit in zip(rows, right(models).T, strict=True) if hit.any()]
     likely.sort(key=lambda row: lottery(seed, row["id"]))
     pools = {old: [row for row in likely if row["label"] == old] for old in labels}
     pools = {old: pool for old, pool in pools.items() if len(pool) >= len(labels) - 1 > 0}
     possible = min([each, *(len(pool) // (len(labels) - 1) for pool in pools.values())])
     if pools and (possible < each or len(pools) < len(labels)):
         note(f"few candidates to edit: {possible} in each direction, from {len(pools)} of {len(labels)} labels")
-    picks = []
+    picks: list[tuple[Row, str]] = []
     for old, pool in pools.items():
         picks += zip(pool, [new for new in labels if new != old] * possible, strict=False)
     return sorted(picks, key=lambda pair: lottery(seed, "order", pair[0]["id"]))

@@ -34,7 +34,7 @@ def check_figure(path: Path | None) -> None:
     check_output(path, overwrite=True)
 
 
-def save(path: Path, draw: Callable[..., None], *args: Any) -> bool:
+def save(path: Path, draw: Callable[..., None], *args: Any, title: str = "") -> bool:
     """Call one of the functions below on a new figure, and write it. False if matplotlib is missing."""
     if not can_draw():
         return False
@@ -42,6 +42,8 @@ def save(path: Path, draw: Callable[..., None], *args: Any) -> bool:
 
     figure = Figure(layout="constrained")
     draw(figure, *args)
+    if title:
+        figure.suptitle(title, fontsize=8)
     with atomic(path) as temporary:
         figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=110)
     return True
@@ -140,4 +142,18 @@ def curves(figure: Any, steps: Sequence[int], series: Mapping[str, Sequence[floa
         ax.plot(steps, values, style, color="black", markersize=4, linewidth=1, label=name)
     ax.set(xlabel="training step", ylabel="accuracy or AUC on HANS (%)", ylim=(0, 103))
     ax.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+
+
+def cue_shares(figure: Any, cues: Sequence[tuple[str, float, float, float | None]]) -> None:
+    """Each cue is its name, its label's base rate, and that label's share in the training and the test rows."""
+    ax = panels(figure, 1, 1, 7.5, 1.3 + 0.22 * len(cues))[0, 0]
+    base, train, test = 100 * np.array([cue[1:] for cue in cues], dtype=float).T
+    at = np.arange(len(cues))
+    ax.hlines(at, base, train, color="0.7")
+    ax.plot(base, at, "k|", label="base rate")
+    ax.plot(train, at, "ko", markersize=5, label="training rows")
+    ax.plot(test, at, "kx", label="test rows")
+    ax.set_yticks(at, [cue[0] for cue in cues])
+    ax.set(xlabel="the label's share where the cue occurs (%)", ylabel="cue", xlim=(0, 102), ylim=(len(cues), -1))
+    figure.legend(loc="outside lower right", ncols=3, frameon=False)

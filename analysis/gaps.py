@@ -39,9 +39,8 @@ def label_mix(labels: np.ndarray) -> str:
     return ", ".join(f"{label} {100 * n / len(labels):.0f}%" for label, n in sorted(Counter(labels.tolist()).items()))
 
 
-def gap_cells(models: Sequence[Lines], cue: np.ndarray) -> list[Cell]:
+def gap_cells(hits: np.ndarray, cue: np.ndarray) -> list[Cell]:
     """With cues, without, overall, and the gap with its interval."""
-    hits = right(models)
     sides = hits[:, cue], hits[:, ~cue]
     return [*map(stats.share, sides), stats.share(hits), stats.difference(*sides)]
 

@@ -44,7 +44,7 @@ def proportion(hits: np.ndarray) -> Number:
 
 
 def difference(a: np.ndarray, b: np.ndarray) -> Number | None:
-    """The same seeds on two separate sets of examples -> the share in `a` minus that in `b`, with Newcombe's interval."""
+    """The same seeds on two separate sets -> the share in `a` minus that in `b`, with Newcombe's interval."""
     if not (a.size and b.size):
         return None
     p, q = float(a.mean()), float(b.mean())

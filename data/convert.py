@@ -40,7 +40,7 @@ def nli_records(find: Find, task: str, stem: str, split: str) -> Iterator[dict[s
     with ExitStack() as stack:
         lines: Any = ()
         if path := find(f"{member}.jsonl") or find(f"{member}.jsonl.gz"):
-            lines = stack.enter_context(gzip.open(path) if path.suffix == ".gz" else path.open("rb"))
+            lines = stack.enter_context((gzip.GzipFile if path.suffix == ".gz" else open)(path, "rb"))
         elif path := find(f"{stem}.zip"):  # opened by name: SNLI's has a member that Windows can't extract
             lines = stack.enter_context(stack.enter_context(zipfile.ZipFile(path)).open(f"{stem}/{member}.jsonl"))
         elif path := find(f"{member}.txt") or find(f"{task}/{split}.tsv"):

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from data import cli
-from data.files import write_jsonl
+from data.files import write_jsonl, write_text
 from data.tasks import CHOICES, DEFEASIBLE, NLI
 
+MARKER = "GENERATED"  # a file in the data folder, which tells a report that its numbers mean nothing
 PEOPLE = "baker pilot nurse farmer dancer painter teacher sailor tailor singer waiter driver".split()
 DID_TO = "thanked followed visited praised called warned greeted admired".split()
 DID = "laughed waited left smiled arrived slept".split()
@@ -73,15 +74,17 @@ def write_corpora(folder: Path, hans_only: bool = False) -> None:
     files = {"hans/test": hans_style()}
     for task, names in () if hans_only else splits.items():
         files |= {f"{task}/{name}": stand_in(task, name, 240 if name == "train" else 60) for name in names.split()}
+    if not (folder / MARKER).exists() and any(folder.glob("*/*.jsonl")):
+        raise cli.InputError(f"{folder} holds data that was not generated; choose another --data-dir")
+    write_text(folder / MARKER, "Made by python -m data.generate.\n")
     for name, rows in files.items():
-        if not (folder / f"{name}.jsonl").exists():  # never over real data
-            write_jsonl(folder / f"{name}.jsonl", rows)
+        write_jsonl(folder / f"{name}.jsonl", rows)
 
 
 def main() -> None:
     parser = cli.Parser(__doc__, prog="python -m data.generate")
     parser.add_argument("what", nargs="?", choices=["all", "hans"], default="all", help="which files to write")
-    parser.add_argument("--data-dir", type=Path, required=True, metavar="DIR", help="existing files are kept")
+    parser.add_argument("--data-dir", type=Path, required=True, metavar="DIR", help="a new folder")
     args = parser.parse_args()
     write_corpora(args.data_dir, args.what == "hans")
 

@@ -27,7 +27,7 @@ def predict_rows(scorer: Scorer, rows: list[Row], labels: Sequence[str]) -> Iter
 
     def answer(scores: np.ndarray) -> dict[str, Any]:
         rounded = {label: round(float(score), 6) for label, score in zip(labels, scores, strict=True)}
-        return {"prediction": labels[scores.argmax()], "logits": rounded}
+        return {"prediction": labels[int(scores.argmax())], "logits": rounded}
 
     originals = iter(logits[len(rows) :])
     for row, scores in zip(rows, logits, strict=False):

@@ -31,7 +31,7 @@ def read_run(folder: Path) -> dict[str, Any]:
 
 
 def task_of(run: dict[str, Any]) -> Task:
-    return Task(**{key: tuple(value) if isinstance(value, list) else value for key, value in run["task"].items()})
+    return Task(**run["task"] | {key: tuple(run["task"][key]) for key in ("context", "target", "labels")})
 
 
 def describe(args: Namespace, kind: str, task: Task, splits: Splits) -> dict[str, Any]:

@@ -98,7 +98,7 @@ def unknown_label(label: str, labels: Sequence[str]) -> str:
 
 
 def give_ids(rows: list[Row]) -> None:
-    """Ids are unique strings. A file without them takes its pairID or idx if those are unique, else row-0, row-1, ..."""
+    """Ids are unique strings. A file without them takes its pairID or idx if unique, or else row-0, row-1, ..."""
     if not any("id" in row for row in rows):
         keys = [key for key in rows[0] if fold(key) in ("pairid", "idx")]
         key = next((key for key in keys if len({str(row.get(key)) for row in rows}) == len(rows)), "")

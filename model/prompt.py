@@ -59,7 +59,8 @@ def fill(
     tokenizer: Tokenizer, pieces: list[Piece], row: Row, task: Task, masks: list[int], max_length: int
 ) -> tuple[tuple[Input, ...], bool]:
     """One input for each number of masks. Only fields are shortened: never the template, the masks or a choice."""
-    parts, cuttable = [(tokenizer.bos,)], []
+    parts: list[tuple[int, ...]] = [(tokenizer.bos,)]
+    cuttable = []
     for piece in pieces:
         if piece.field == "mask":
             mask_at = len(parts)

@@ -18,9 +18,10 @@ class Tokenizer:
         self.bpe.no_padding()
         self.bpe.no_truncation()
         self.bpe.encode_special_tokens = True  # "<mask>" in a user's sentence is ordinary text
-        self.bos, self.eos, self.mask = map(self.bpe.token_to_id, ("<s>", "</s>", "<mask>"))
-        if None in (self.bos, self.eos, self.mask):
+        special = [n for n in map(self.bpe.token_to_id, ("<s>", "</s>", "<mask>")) if n is not None]
+        if len(special) < 3:
             raise InputError(f"{path} lacks <s>, </s> or <mask>; use RoBERTa's tokenizer.json")
+        self.bos, self.eos, self.mask = special
         self.encode = lru_cache(1024)(self._encode)  # a template's own text, and most premises, come again at once
 
     def _encode(self, text: str) -> tuple[int, ...]:

@@ -1,0 +1,160 @@
+"""The audit's second question: does the model rely on the shortcuts?"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from analysis import stats
+from analysis.cues import context_numbers
+from analysis.join import Lines, column, join
+from analysis.shortcuts import MIN_CONTEXTS, Answer
+from analysis.tables import Cell, Number, Table
+from data.cli import InputError
+from data.perturb import shuffle_words
+from data.predictions import read_predictions
+from data.reader import Row
+from data.sampling import context_of, lottery
+from data.tasks import Task
+
+PROBES = {"shuffled": "words shuffled", "no-context": "context removed", "other-context": "another example's context"}
+NULLS = {
+    "two": "the model errs as often as on rows of the same gold label that have no cue",
+    "more": "the model's errors divide among the wrong labels as they do on the other rows of the same gold label "
+    "(or evenly, if it makes under 5 errors there)",
+}
+RULE = (
+    "The null: where a cue points to a wrong label, {null}. The answer is yes if the model follows the cue on at "
+    "least 10 rows and more often than the null predicts (99% interval, resampling contexts). It is none_found if the"
+    " interval reaches down to zero and ends under 10 points. Otherwise, or with under 20 contexts to compare, it is "
+    "unclear."
+)
+
+
+def probe_rows(rows: list[Row], task: Task, seed: int) -> dict[str, list[Row]]:
+    """Each probe's copy of `rows`, with the ids ID#PROBE. The old label stays only for joining."""
+    donors = {context_of(row, task): row for row in rows}
+    ring = sorted(donors, key=lambda context: lottery(seed, context))
+    other = {context: donors[ring[n - 1]] for n, context in enumerate(ring)}
+    changed = {
+        "shuffled": [shuffle_words(row, task.fields, seed) for row in rows],
+        "no-context": [row.but(dict.fromkeys(task.context, "")) for row in rows],
+        "other-context": [row.but({f: other[context_of(row, task)][f] for f in task.context}) for row in rows],
+    }
+    keys = (*task.fields, "label")
+    return {
+        probe: [Row({"id": f"{row['id']}#{probe}"} | {key: row[key] for key in keys}, row.where) for row in copies]
+        for probe, copies in changed.items()
+    }
+
+
+def read_outside(
+    paths: Sequence[Path], label_map: Mapping[str, str], rows: list[Row], probes: Mapping[str, list[Row]]
+) -> tuple[list[Lines], dict[str, list[Lines]]]:
+    """Sort prediction files by their ids: into the models on `rows`, and those models on each probe."""
+    found: dict[str, dict[str, Lines]] = {name: {} for name in ("", *PROBES)}
+    for path in paths:
+        for line in read_predictions(path, label_map):
+            _, mark, probe = line["id"].rpartition("#")
+            found[probe if mark and probe in PROBES else ""].setdefault(str(path), []).append(line)
+    if not (plain := found.pop("")):
+        raise InputError("--predictions holds only probes; add the predictions for the test rows themselves")
+    if uneven := [name for name, files in found.items() if len(files) not in (0, len(plain))]:
+        raise InputError(f"--predictions has {len(plain)} models; give each one {uneven[0]} file, in the same order")
+    probed = {name: join(list(files.values()), list(files), probes[name]) for name, files in found.items() if files}
+    return join(list(plain.values()), list(plain), rows), probed
+
+
+def survival_table(models: Sequence[Lines], probed: Mapping[str, Sequence[Lines]]) -> Table:
+    rows: list[list[Cell]] = []
+    answers = [{line["id"]: line["prediction"] for line in lines} for lines in models]
+    for probe, versions in probed.items():
+        before = [[answer[line["id"].rpartition("#")[0]] for line in versions[0]] for answer in answers]
+        after = [[line["prediction"] for line in lines] for lines in versions]
+        chance = float(100 * np.mean(list(map(stats.chance_agreement, before, after))))
+        rows.append([PROBES[probe], len(after[0]), stats.proportion(np.array(before) == np.array(after)), chance])
+    text = "Far above chance means that the model's answers depend little on what was changed."
+    return Table("Predictions that survive a change", ["change", "n", "same prediction", "by chance"], rows, [text])
+
+
+def cue_subsets(rows: Sequence[Row], cue: np.ndarray, task: Task) -> dict[str, np.ndarray]:
+    helps = cue == [task.labels.index(row["label"]) for row in rows]
+    return {
+        "with a cue for the gold label": helps,
+        "with a cue for a wrong label": ~helps & (cue >= 0),
+        "without a cue": cue < 0,
+    }
+
+
+def following(
+    models: Sequence[Lines], rows: Sequence[Row], cue: np.ndarray, task: Task
+) -> tuple[int, float, float, Number] | None:
+    """On rows with a misleading cue: their number, the percentage that follows it, the null's, and the excess."""
+    k, number = len(task.labels), {label: n for n, label in enumerate(task.labels)}
+    contexts = context_numbers(rows, task)
+    gold = np.array([number[row["label"]] for row in rows])
+    answers = np.array([[number.get(x, -1) for x in column(lines, "prediction")] for lines in models])
+    misled = (cue >= 0) & (cue != gold)
+    if k == 2:  # every error follows the cue, so compare with rows that have none
+        plain = [len(set(contexts[(cue < 0) & (gold == label)])) for label in range(k)]
+        misled &= np.array(plain)[gold] >= MIN_CONTEXTS
+    if len(set(contexts[misled])) < MIN_CONTEXTS:
+        return None
+    errors = (answers != gold) & (answers >= 0)
+    # With more labels, ask only which way the errors go: failing on hard rows is then no evidence.
+    counted = errors.mean(0) if k > 2 else np.ones(len(rows))
+    followed, pair = (answers == cue).mean(0) * misled, gold * k + cue.clip(0)
+    model, row = np.nonzero(errors & ((cue < 0) if k == 2 else True))
+    error_pair = gold[row] * k + answers[model, row]
+
+    def rates(weights: np.ndarray) -> tuple[float, float]:
+        """Tables are (gold label, wrong label)."""
+        exposed, went = (np.bincount(pair, weights * x, k * k).reshape(k, k) for x in (counted * misled, followed))
+        confusions = np.bincount(error_pair, weights[row], k * k).reshape(k, k) / len(models)
+        if k == 2:
+            null = confusions / np.bincount(gold, weights * (cue < 0), k).clip(1)[:, None]
+        else:
+            others = confusions.sum(1, keepdims=True) - exposed
+            null = np.where(others >= 5, (confusions - went) / others.clip(1), 1 / (k - 1))
+        n = max(weights[misled].sum(), 1)
+        return float(100 * went.sum() / n), float(100 * (exposed * null).sum() / n)
+
+    seen, expected = rates(np.ones(len(rows)))
+    low, high = np.percentile(stats.bootstrap(contexts, rates) @ [1, -1], [0.5, 99.5]).tolist()
+    return int(misled.sum()), seen, expected, Number(seen - expected, None, low, high)
+
+
+def model_answer(
+    models: Sequence[Lines], rows: Sequence[Row], cue: np.ndarray, task: Task, data: Answer
+) -> tuple[Answer, list[Table]]:
+    rule = RULE.format(null=NULLS["two" if len(task.labels) == 2 else "more"])
+    if not models:
+        summary = "Not tested: give --model or --predictions. Shortcuts in the data don't show that a model uses them."
+        return Answer("untested", summary, [], rule), []
+    if data.verdict == "none_found":
+        return Answer("none_found", "None found, because no cue was found for it to rely on.", [], rule), []
+    if not (result := following(models, rows, cue, task)):
+        counts = [f"{int(m.sum()):,} test rows are {name}." for name, m in cue_subsets(rows, cue, task).items()]
+        return Answer(
+            "unclear", "Unclear: too few rows can tell following a cue from solving the task.", counts, rule
+        ), []
+    n, seen, expected, excess = result
+    evidence = [
+        f"On {n:,} rows where a cue points to a wrong label, it gives that label {seen:.1f}% of the time.",
+        f"A model blind to the cues would be expected to {expected:.1f}% of the time. The excess is {excess} points.",
+    ]
+    table = Table(
+        "Where a cue points to a wrong label",
+        ["n", "follows the cue", "under the null", "excess, 99% interval"],
+        [result],
+    )
+    if (excess.low or 0) > 1e-9 and n * seen / 100 >= 10:
+        verdict, summary = (
+            "yes",
+            "Yes. It leans toward misleading cues. That does not mean that it ignores the context.",
+        )
+    elif (excess.low or 0) <= 1e-9 and (excess.high or 0) < 10:
+        verdict, summary = "none_found", "None found for these cues. It may rely on others that this audit can't name."
+    else:
+        verdict, summary = "unclear", "Unclear: more test rows are needed."
+    return Answer(verdict, summary, evidence, rule), [table]

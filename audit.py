@@ -1,0 +1,162 @@
+"""Ask both questions of your own data: does it contain shortcuts, and does a model rely on them?
+Writes OUT/report.md and OUT/audit.json. The first question takes seconds and downloads nothing.
+
+    python audit.py --train corpora/snli/train.jsonl --test corpora/snli/test.jsonl \\
+                    --context premise --target hypothesis --out runs/audit
+    python audit.py --train claims.csv --context evidence --target claim --label verdict --out runs/claims-audit
+"""
+
+from argparse import Namespace
+from pathlib import Path
+
+from analysis import edits, gaps, reliance, shortcuts
+from analysis.audit_report import QUESTIONS, cue_tables, write_report
+from analysis.cues import cue_directions, find_cues
+from analysis.join import Lines
+from data import cli
+from data.cli import InputError, note
+from data.files import sha256, write_json, write_jsonl
+from data.predictions import predict_rows
+from data.reader import Row
+from data.sampling import sample, split_by_context
+from data.sheet import write_sheet
+from data.tasks import Task, add_field_flags, read_examples, unknown_label, with_flags, with_labels
+from model.flags import add_device_flags
+from model.ngrams import ngram_logits, train_ngrams
+from model.predictor import load_scorer, open_model
+
+
+def parse_args() -> Namespace:
+    parser = cli.Parser(__doc__)
+    add = parser.add_argument
+    add("--train", type=Path, required=True, metavar="FILE", help="JSONL, JSON, CSV or TSV")
+    add("--test", type=Path, metavar="FILE", help="(default: a fifth of --train, with equal contexts kept together)")
+    add_field_flags(parser)
+    add("--out", type=Path, required=True, metavar="DIR", help="an earlier audit there is replaced, except its sheet")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--model", help="a run folder, or the hub name or folder of a RoBERTa classifier")
+    source.add_argument("--predictions", nargs="+", type=Path, metavar="FILE", help="any model's, on OUT/probes/*")
+    add("--eval-limit", type=cli.positive, metavar="N", help="test the model on a sample of N test rows")
+    add("--probe-size", type=cli.positive, default=500, metavar="N", help="rows to shuffle, strip and swap contexts in")
+    add("--seed", type=cli.seed, default=42, help="for the split, the n-grams, the probes and the sheet")
+    cli.add_label_map(parser)
+    add_device_flags(parser)
+    args = parser.parse_args()
+    if not (args.context and args.target):
+        parser.error("name the fields with --context and --target")
+    return args
+
+
+def read_data(args: Namespace) -> tuple[Task, list[Row], list[Row]]:
+    task = with_flags(Task("custom", (), ()), args)
+    train = read_examples(args.train, task, args.label_map)
+    task = with_labels(task, train, args.train)
+    if args.test:
+        return task, train, read_examples(args.test, task, args.label_map)
+    train, test = split_by_context(train, task, max(1, len(train) // 5), args.seed)
+    if not test:
+        raise InputError(f"{args.train}: every row has the same context; name the field that varies with --context")
+    return task, train, test
+
+
+def check_folder(args: Namespace) -> None:
+    if args.out.exists() and not (args.out / "audit.json").exists():
+        written = [args.out / name for name in ("report.md", "probes", "figures")]
+        if args.out.is_file() or any(path.exists() for path in written):
+            raise InputError(f"--out {args.out} holds files that are not an audit's; choose another folder")
+    for path in filter(None, [args.train, args.test, *(args.predictions or ())]):
+        if path.resolve().parent == (args.out / "probes").resolve() and path.stem in (
+            "train",
+            "test",
+            *reliance.PROBES,
+        ):
+            raise InputError(f"{path} would be written again by this audit; move it, or choose another --out")
+
+
+def ngram_answers(train: list[Row], test: list[Row], task: Task, fields: tuple[str, ...], seed: int) -> list[str]:
+    model = train_ngrams(train, fields, task.labels, seed=seed)
+    return [task.labels[n] for n in ngram_logits(model, test, fields).argmax(1)]
+
+
+def model_predictions(
+    args: Namespace, task: Task, rows: list[Row], probes: dict[str, list[Row]]
+) -> tuple[list[Lines], dict[str, list[Lines]]]:
+    if not args.model:
+        return reliance.read_outside(args.predictions, args.label_map, rows, probes) if args.predictions else ([], {})
+    saved = open_model(args.model, args.label_map)
+    if odd := [row for row in rows if row["label"] not in saved.task.labels]:
+        raise InputError(f"{odd[0].where}: for {args.model}, {unknown_label(odd[0]['label'], saved.task.labels)}")
+    scorer = load_scorer(saved, task, args.device, args.precision)
+    plain, *probed = ([list(predict_rows(scorer, some, saved.task.labels))] for some in (rows, *probes.values()))
+    return plain, dict(zip(probes, probed, strict=True))
+
+
+def main() -> None:
+    args = parse_args()
+    check_folder(args)
+    task, train, test = read_data(args)
+    rows = sample(test, args.eval_limit)
+    probes = reliance.probe_rows(sample(rows, args.probe_size), task, args.seed)
+    models, probed = model_predictions(args, task, rows, probes)
+
+    # Does the data contain shortcuts? The answer rests only on test contexts that training never saw.
+    inputs = {"target alone": task.target, "context alone": task.context, "both": task.fields}
+    answers = {name: ngram_answers(train, test, task, fields, args.seed) for name, fields in inputs.items()}
+    seen, unseen = shortcuts.separate(train, test, task)
+    if not (seen and unseen):
+        raise InputError(f"{args.train} and {args.test} have too few different contexts; check --context")
+    apart = len(seen) + len(unseen) == len(train) + len(test)
+    partial = {
+        k: answers[k] if apart else ngram_answers(seen, unseen, task, inputs[k], args.seed) for k in list(inputs)[:2]
+    }
+    cues, tests, threshold = find_cues(seen, unseen, task)
+    data = shortcuts.data_answer(cues, partial, unseen, task)
+    data_tables = [shortcuts.baselines_table(answers, test, task), *cue_tables(cues, tests, threshold)]
+    data_tables.append(shortcuts.hygiene_table(train, test, task))
+
+    # Does the model rely on them?
+    direction = cue_directions(cues, seen, rows, task)
+    model, model_tables = reliance.model_answer(models, rows, direction, task, data)
+    if models:
+        caution = ["A gap here may only mean that some rows are harder, so it does not decide the answer."]
+        model_tables.insert(
+            0, gaps.subsets_table(models, reliance.cue_subsets(rows, direction, task), "Accuracy by cue", caution)
+        )
+        model_tables += [reliance.survival_table(models, probed)] if probed else []
+
+    if not (args.out / "audit.json").exists():
+        write_json(args.out / "audit.json", {"format": 1})  # marks the folder as ours, should the rest be interrupted
+    if not args.test:
+        write_jsonl(args.out / "probes" / "train.jsonl", train)
+    write_jsonl(args.out / "probes" / "test.jsonl", rows)
+    for name, copies in probes.items():
+        write_jsonl(
+            args.out / "probes" / f"{name}.jsonl", ({k: row[k] for k in ("id", *task.fields)} for row in copies)
+        )
+    solvers = [
+        [row.but({"prediction": x}) for row, x in zip(test, answers[k], strict=True)] for k in ("target alone", "both")
+    ]
+    if (args.out / "edit_sheet.csv").exists():
+        note(f"kept {args.out / 'edit_sheet.csv'}, which you may have filled in; delete it to get a new one")
+    elif picks := edits.pick(test, solvers, max(1, 120 // (len(task.labels) * (len(task.labels) - 1))), args.seed):
+        write_sheet(args.out / "edit_sheet.csv", picks, task.fields, task.context[-1])
+
+    test_name = args.test or f"the rest, split by context with seed {args.seed} (see probes/)"
+    about = f"Training: {len(train):,} rows of {args.train}. Test: {len(test):,} rows of {test_name}. "
+    about += f"Context: {', '.join(task.context)}. Target: {', '.join(task.target)}."
+    about += (
+        "" if apart else f" With shared contexts given to one side, cues use {len(seen):,} and {len(unseen):,} rows."
+    )
+    about += (
+        f" Model: {args.model or ', '.join(map(str, args.predictions))}, on {len(rows):,} test rows." if models else ""
+    )
+    facts = {"labels": task.labels, "data": {str(path): sha256(path) for path in (args.train, args.test) if path}}
+    outside = not args.model and len(probed) < len(probes)
+    write_report(args.out, about, [data, model], cues, [data_tables, model_tables], outside, facts)
+    for question, answer in zip(QUESTIONS.values(), (data, model), strict=True):
+        print(f"{question} {answer.summary}", *(f"  {line}" for line in answer.evidence), sep="\n")
+    note(f"wrote {args.out / 'report.md'}")
+
+
+if __name__ == "__main__":
+    cli.run(main)

@@ -1,0 +1,124 @@
+"""What the benchmark times: the examples, the weights, and our side of each case."""
+
+import random
+import time
+import zlib
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from data.files import write_json
+from data.perturb import words
+from data.reader import Row
+from data.tasks import TASKS, read_examples
+from model.checkpoint import load_model, save_model
+from model.device import Device
+from model.head import head_method
+from model.hub import locate
+from model.inference import predict
+from model.kernels import Linear
+from model.method import Example, Method
+from model.prompt import prompt_method
+from model.roberta import Config, MaskedLM, random_weights
+from model.template import COPA_TEMPLATES, NLI_TEMPLATE, NLI_VERBALIZER
+from model.tokenizer import Tokenizer
+from model.training import Recipe, make_optimizer, train_step
+
+Side = tuple[Callable[[list[Example]], np.ndarray], Callable[[list[Example]], Any]]  # logits; one training step
+WORDS = "man woman dog street water red small is are the a in on with and of people two playing near old".split()
+LENGTHS = {
+    "mnli": ((20, 0.65), (11, 0.4)),
+    "snli": ((13, 0.4), (7.5, 0.35)),
+    "copa": ((6, 0.25), (1, 0), (5, 0.25), (5, 0.25)),
+}
+
+
+class WordTokenizer:
+    """Stands in for the BPE when the weights are random. One token a word gives nearly the same lengths."""
+
+    bos, eos, mask = 0, 2, 4
+
+    def encode(self, text: str) -> tuple[int, ...]:
+        return tuple(5 + zlib.crc32(word.encode()) % 50000 for word in words(text))
+
+
+def rows_of(task: str, args: Namespace) -> list[Row]:
+    """Real training rows, or else random words in sentences whose lengths are log-normal, like the real ones."""
+    rng, spec = random.Random(0), TASKS[task]
+    if (path := args.data_dir / task / "train.jsonl").exists():
+        rows = read_examples(path, spec)
+        return rng.sample(rows, min(len(rows), 40_000))
+    rows = []
+    for _ in range(36_000):
+        lengths = [max(1, round(median * rng.lognormvariate(0, sigma))) for median, sigma in LENGTHS[task]]
+        text = {field: " ".join(rng.choices(WORDS, k=n)) + "." for field, n in zip(spec.fields, lengths, strict=True)}
+        rows.append(Row(text | {"question": "cause", "label": rng.choice(spec.labels)}))
+    return rows
+
+
+def write_weights(args: Namespace, folder: Path) -> None:
+    """One masked LM and one classifier, which every side then loads."""
+    torch.manual_seed(0)
+    if args.random_weights:
+        model = MaskedLM(Config())
+        model.load_state_dict(random_weights(model))
+        write_json(tokenizer := folder / "none.json", {})
+        save_model(model, tokenizer, folder / "mlm")
+    else:
+        source = locate(args.model)
+        save_model(load_model(source), tokenizer := source.file("tokenizer.json"), folder / "mlm")
+    labels = TASKS["snli"].labels
+    save_model(load_model(locate(str(folder / "mlm")), labels), tokenizer, folder / "head", labels)
+
+
+def method_for(task: str, kind: str, args: Namespace, folder: Path) -> Method:
+    tokenizer: Any = WordTokenizer() if args.random_weights else Tokenizer(folder / "mlm" / "tokenizer.json")
+    template = COPA_TEMPLATES["plain"] if task == "copa" else NLI_TEMPLATE
+    settings: dict[str, Any] = {"template": template, "verbalizer": NLI_VERBALIZER, "decoding": "one-pass"}
+    settings |= {"max_length": 256, "input": "full", "seed": 0}
+    return (head_method if kind == "head" else prompt_method)(tokenizer, TASKS[task], settings)
+
+
+def ours(folder: Path, method: Method, device: Device, training: bool) -> Side:
+    source = locate(str(folder))
+    model, recipe = load_model(source, source.labels or None).to(device.at), Recipe(steps=1)
+    optimizer: Any = make_optimizer(model, recipe) if training else None
+    scaler = torch.amp.GradScaler(device.at.type, enabled=device.precision == "fp16")
+    return (
+        lambda batch: predict(model, method.logits, batch, len(batch), device),
+        lambda batch: train_step(model.train(), batch, method.loss, optimizer, scaler, recipe, device),
+    )
+
+
+def useful_flops(batch: list[Example], config: dict[str, Any], training: bool) -> float:
+    """The encoder's linear layers on real tokens; in the last layer, only its keys and values."""
+    width, inner = config["hidden_size"], config["intermediate_size"]
+    weights = (config["num_hidden_layers"] - 1) * (4 * width + 2 * inner) * width + 2 * width**2
+    tokens = sum(
+        max(len(x.ids) for x in e.inputs) if training else sum(len(x.ids) for x in set(e.inputs)) for e in batch
+    )
+    return 2.0 * weights * tokens * (3 if training else 1)
+
+
+def wait(device: Device) -> float:
+    """The time, once the device has finished its work."""
+    if device.at.type != "cpu":
+        torch.accelerator.synchronize()
+    return time.perf_counter()
+
+
+@torch.no_grad()
+def product_rate(device: Device) -> float:
+    """FLOP/s of the best of many runs of one large linear layer, by PyTorch's route or ours."""
+    tokens = 1024 if device.at.type == "cpu" else 16384
+    x, best = torch.randn(tokens, 768, device=device.at), np.inf
+    with device.autocast():
+        for layer in [Linear(768, 3072, device=device.at), torch.nn.Linear(768, 3072, device=device.at)] * 30:
+            started = wait(device)
+            layer(x)
+            best = min(best, wait(device) - started)
+    return 2 * tokens * 768 * 3072 / best

@@ -1,0 +1,96 @@
+import contextlib
+import io
+import json
+import os
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+import torch
+
+from data.generate import write_corpora
+from model.tiny import write_tiny
+
+ROOT = Path(__file__).parent.parent
+os.environ["OMP_NUM_THREADS"] = "1"  # the tiny model gains nothing from more
+torch.set_num_threads(1)
+
+
+def spawn(*args, **options):
+    """Run Python as a process of its own, which must succeed."""
+    done = subprocess.run([sys.executable, *map(str, args)], capture_output=True, text=True, **{"cwd": ROOT} | options)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def call(script, *args):
+    """Run a script in this process, which spares importing torch again: (exit status or message, stdout, stderr)."""
+    out, err, status = io.StringIO(), io.StringIO(), 0
+    with (
+        patch.object(sys, "argv", [script, *map(str, args)]),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+    ):
+        try:
+            runpy.run_path(str(ROOT / script), run_name="__main__")
+        except SystemExit as stop:
+            status = stop.code
+    return status, out.getvalue(), err.getvalue()
+
+
+def ok(script, *args):
+    status, out, err = call(script, *args)
+    assert not status, (status, err)
+    return out + err
+
+
+def refused(script, *args):
+    """The one line with which a script refuses."""
+    status, out, err = call(script, *args)
+    message = status if isinstance(status, str) else err.strip()
+    assert status and not out and message.startswith("error: ") and "\n" not in message, (status, out, err)
+    return message
+
+
+def jsonl(path):
+    return [json.loads(line) for line in Path(path).read_text(encoding="utf-8").split("\n") if line]
+
+
+def put(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
+def tables(script, folder, *args):
+    """Each table's rows, from --json."""
+    ok(script, *args, "--json", folder / "numbers.json")
+    return [table["rows"] for table in json.loads((folder / "numbers.json").read_text(encoding="utf-8"))["tables"]]
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    write_tiny(folder := tmp_path_factory.mktemp("tiny"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def corpora(tmp_path_factory):
+    write_corpora(folder := tmp_path_factory.mktemp("corpora"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def base(tiny, corpora):
+    return ["--model", tiny / "mlm", "--data-dir", corpora, "--device", "cpu"]
+
+
+@pytest.fixture(scope="session")
+def prompt_run(tmp_path_factory, base, corpora):
+    out, hans = tmp_path_factory.mktemp("runs") / "prompt", corpora / "hans/test.jsonl"
+    flags = ["--steps", 6, "--lr", 1e-3, "--eval-every", 2, "--eval", hans, "--eval-shuffled", hans, "--watch", hans]
+    spawn("train_prompt.py", "--task", "mnli", *base, *flags, "--out", out)
+    return out

@@ -1,0 +1,172 @@
+"""The audit on data whose truth is known, because it is planted here."""
+
+import json
+import os
+import random
+import subprocess
+import zipfile
+
+import pytest
+from conftest import ROOT, jsonl, ok, put, refused, spawn
+
+from analysis import figures
+
+FIELDS = ["--context", "context", "--target", "target"]
+VOCABULARY = [f"w{n}" for n in range(150)]
+CUES = {"a": "zork", "b": "blip", "c": "quux"}
+
+
+def make_rows(seed, labels="ab", n=1500, cue_rate=0.0, weights=None, per_context=1, label_by_context=False):
+    """Random words. `cue_rate` of the targets have a cue word, which is the gold label's 4 times in 5."""
+    rng, rows = random.Random(seed), []
+    for number in range(n):
+        if number % per_context == 0:
+            context, shared = " ".join(rng.choices(VOCABULARY, k=8)), rng.choices(labels, weights)[0]
+        label, cue = shared if label_by_context else rng.choices(labels, weights)[0], None
+        if rng.random() < cue_rate:
+            cue = label if rng.random() < 0.8 else rng.choice(labels.replace(label, ""))
+        target = " ".join([*rng.choices(VOCABULARY, k=rng.randint(3, 7)), CUES[cue] if cue else rng.choice(VOCABULARY)])
+        rows.append({"id": f"{seed}-{number}", "context": context, "target": target, "label": label, "cue": cue})
+    return rows
+
+
+def audit(folder, train, test=None, *flags):
+    files = [
+        "--train",
+        put(folder / "train.jsonl", train),
+        *(["--test", put(folder / "test.jsonl", test)] if test else []),
+    ]
+    ok("audit.py", *files, *FIELDS, *flags, "--out", folder / "out")
+    return json.loads((folder / "out/audit.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    monkeypatch.setattr(figures, "can_draw", lambda: False)  # drawing would be most of these tests' time
+
+
+def test_a_planted_cue_is_named_and_a_users_text_stays_text(tmp_path):
+    rows = [row | {"target": "<b>|[x](y)$\\z$ " + row["target"]} for row in make_rows(0, cue_rate=0.4, per_context=3)]
+    result = audit(tmp_path, rows)
+    assert (result["data_has_shortcuts"], result["model_relies_on_them"]) == ("yes", "untested")
+    assert {(cue["text"], cue["label"]) for cue in result["cues"] if cue["holds"]} == {("zork", "a"), ("blip", "b")}
+    report = (tmp_path / "out/report.md").read_text(encoding="utf-8")
+    assert "zork" in report[:700] and "<b>" not in report and r"\<b\>\|\[x\](y)\$\\z\$" in report
+    sides = [{row["context"] for row in jsonl(tmp_path / f"out/probes/{name}.jsonl")} for name in ("train", "test")]
+    assert not sides[0] & sides[1] and len(sides[1]) == 100 and (tmp_path / "out/figures/cues.png").exists()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"labels": "abc"},
+        {"weights": (9, 1)},
+        {"per_context": 8, "label_by_context": True},
+        {"per_context": 6, "label_by_context": True, "weights": (6, 1)},
+    ],
+)
+def test_random_labels_seldom_get_yes(tmp_path, no_figures, options):
+    answers = []
+    for seed in range(20):
+        rows = make_rows(seed, n=900, **options)
+        random.Random(seed).shuffle(rows)  # so train and test share their contexts
+        answers.append(audit(tmp_path, rows[:600], rows[600:])["data_has_shortcuts"])
+    assert answers.count("yes") <= 1
+
+
+def other(rng, labels, label):
+    return rng.choice(labels.replace(label, ""))
+
+
+MODELS = {
+    "follows the cue": ("yes", lambda rng, labels, row: row["cue"] or row["label"]),
+    "follows it half the time": ("yes", lambda rng, labels, row: rng.random() < 0.5 and row["cue"] or row["label"]),
+    "uses the context": ("none_found", lambda rng, labels, row: row["label"]),
+    "is blind and often wrong": (
+        "",
+        lambda rng, labels, row: row["label"] if rng.random() < 0.55 else other(rng, labels, row["label"]),
+    ),
+    "is blind and favours a label": ("", lambda rng, labels, row: row["label"] if rng.random() < 0.4 else "a"),
+}
+
+
+@pytest.mark.parametrize("labels", ["ab", "abc"])
+@pytest.mark.parametrize("model", MODELS)
+def test_only_a_model_that_follows_the_cue_gets_yes(tmp_path, no_figures, labels, model):
+    (expected, answer), rng = MODELS[model], random.Random(0)
+    train, test = (make_rows(seed, labels, cue_rate=0.5) for seed in (1, 2))
+    lines = put(tmp_path / "p.jsonl", [{"id": row["id"], "prediction": answer(rng, labels, row)} for row in test])
+    verdict = audit(tmp_path, train, test, "--predictions", lines)["model_relies_on_them"]
+    assert verdict == expected if expected else verdict in ("none_found", "unclear")
+
+
+def test_failing_on_the_misleading_rows_is_not_following_the_cue(tmp_path, no_figures):
+    train, test, rng = make_rows(1, "abc", cue_rate=0.5), make_rows(2, "abc", cue_rate=0.5), random.Random(0)
+    answers = [row["label"] if row["cue"] in (None, row["label"]) else other(rng, "abc", row["label"]) for row in test]
+    lines = put(
+        tmp_path / "p.jsonl", [{"id": row["id"], "prediction": x} for row, x in zip(test, answers, strict=True)]
+    )
+    assert audit(tmp_path, train, test, "--predictions", lines)["model_relies_on_them"] != "yes"
+
+
+def test_an_outside_model_gets_the_report_of_the_same_model_run_inside(tmp_path, no_figures):
+    train, test, run = make_rows(1, cue_rate=0.5), make_rows(2, cue_rate=0.5), tmp_path / "run"
+    audit(tmp_path, train, test)
+    (tmp_path / "out/edit_sheet.csv").write_text("filled in")
+    ok(
+        "train_head.py",
+        "--train",
+        tmp_path / "train.jsonl",
+        *FIELDS,
+        "--input",
+        "partial",
+        "--model",
+        "ngrams",
+        "--out",
+        run,
+    )
+    for probe in (tmp_path / "out/probes").iterdir():
+        ok("predict.py", "--model", run, "--data", probe, "--out", tmp_path / "back" / probe.name)
+    outside = audit(tmp_path, train, test, "--predictions", *(tmp_path / "back").iterdir())
+    assert outside == audit(tmp_path, train, test, "--model", run) and outside["model_relies_on_them"] == "yes"
+    same = {row["change"]: row["same prediction"]["value"] for row in outside["tables"][-1]["rows"]}
+    assert same["context removed"] == same["another example's context"] == 100 > same["words shuffled"]
+    assert (tmp_path / "out/edit_sheet.csv").read_text() == "filled in"
+
+
+def test_leaks_are_counted_and_little_data_is_unclear(tmp_path, no_figures):
+    rows = make_rows(0, n=12)
+    flipped = rows[0] | {"id": "x", "label": "b" if rows[0]["label"] == "a" else "a"}
+    result = audit(tmp_path, [*rows[:8], flipped], [*rows[7:], rows[1] | {"target": "new"}])
+    assert [(row["train"], row["test"]) for row in result["tables"][3]["rows"]] == [
+        (9, 6),
+        (8, 6),
+        (1, 0),
+        (2, 0),
+        (1, 1),
+        (2, 2),
+    ]
+    assert result["data_has_shortcuts"] == "unclear"
+    flags = ["--train", tmp_path / "train.jsonl", *FIELDS, "--out", tmp_path / "new"]
+    assert "u.jsonl:1: the label 'z'" in refused(
+        "audit.py", *flags, "--test", put(tmp_path / "u.jsonl", [rows[0] | {"label": "z"}])
+    )
+    assert "not an audit's" in refused("audit.py", *flags[:-1], put(tmp_path / "mine/report.md", []).parent)
+
+
+def test_the_wheel_audits_from_a_folder_with_its_own_model_and_data(tmp_path):
+    spawn("-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--no-index", "-w", tmp_path, ROOT)
+    (wheel,) = tmp_path.glob("*.whl")
+    assert {name.split("/")[0] for name in zipfile.ZipFile(wheel).namelist() if "dist-info" not in name} == {"cueless"}
+    spawn("-m", "pip", "install", "--no-deps", "--no-index", "--target", tmp_path / "site", wheel)
+    home = put(tmp_path / "home/data/rows.jsonl", make_rows(0, cue_rate=0.5)).parent.parent
+    for decoy in ("model.py", "data/__init__.py", "audit.py"):
+        (home / decoy).write_text("raise SystemExit('imported the wrong module')")
+    options = {"cwd": home, "env": os.environ | {"PYTHONPATH": f"{home}{os.pathsep}{tmp_path / 'site'}"}, "text": True}
+    command = tmp_path / "site/bin/cueless"
+    assert "Yes." in subprocess.check_output(
+        [command, "audit", "--train", "data/rows.jsonl", *FIELDS, "--out", "out"], **options
+    )
+    assert "zork" in (home / "out/report.md").read_text(encoding="utf-8")
+    for name in ("prepare", "report", "train_head"):
+        assert "usage" in subprocess.check_output([command, name, "--help"], **options)

@@ -1,0 +1,211 @@
+"""The analyses of prediction files, on cases small enough to work out by hand, and against scipy and scikit-learn."""
+
+import csv
+import math
+
+import numpy as np
+import pytest
+import scipy.optimize
+import scipy.special
+import scipy.stats
+import sklearn.metrics
+from conftest import jsonl, ok, put, refused, spawn, tables
+
+from analysis import stats
+from analysis.claims import verdict
+from analysis.tables import Number
+from data.reader import Row
+
+RNG = np.random.default_rng(0)
+
+
+def predictions(path, answers, gold="aaaabbbb", confidence=0.8):
+    def line(n, answer):
+        probs = {x: confidence if x == answer else 1 - confidence for x in "ab"}
+        return {"id": str(n), "label": gold[n], "prediction": answer} | ({"probs": probs} if confidence else {})
+
+    return put(path, [line(n, answer) for n, answer in enumerate(answers)][::-1])  # never joined by position
+
+
+@pytest.mark.parametrize(("hits", "n"), [(0, 10), (21, 50), (50, 50), (700, 1000)])
+def test_a_proportions_interval_is_wilsons(hits, n):
+    ours, theirs = (
+        stats.proportion(np.arange(n)[None] < hits),
+        scipy.stats.binomtest(hits, n).proportion_ci(method="wilson"),
+    )
+    assert (ours.low, ours.high) == pytest.approx((100 * theirs.low, 100 * theirs.high))
+
+
+def test_intervals_of_differences():
+    a, b = RNG.random((1, 3000)) < 0.7, RNG.random((1, 2000)) < 0.6
+    for ours, test in [
+        (stats.difference(a, b), scipy.stats.ttest_ind(a[0] * 1.0, b[0] * 1.0, equal_var=False)),
+        (stats.paired(a[:, :2000] * 1.0 - b), scipy.stats.ttest_rel(a[0, :2000] * 1.0, b[0] * 1.0)),
+    ]:
+        assert (ours.low, ours.high) == pytest.approx(100 * np.array(test.confidence_interval()), abs=0.03)
+    steady, unsteady = (stats.proportion(np.arange(1000) < np.array(x)[:, None]) for x in ([500, 500], [300, 700]))
+    assert unsteady.low < steady.low - 10  # seeds that disagree widen it
+
+
+def test_the_bootstrap_resamples_whole_groups():
+    values = RNG.normal(size=200)
+    draws = stats.bootstrap(np.arange(200).repeat(5), lambda w: np.average(values.repeat(5), weights=w))
+    assert draws.std() == pytest.approx(scipy.stats.sem(values), rel=0.1)
+
+
+def test_auc_kappa_and_temperature():
+    scores, positive = RNG.integers(9, size=300), RNG.random(300) < 0.4
+    assert stats.auc(scores + positive, positive) == pytest.approx(
+        100 * sklearn.metrics.roc_auc_score(positive, scores + positive)
+    )
+    a = RNG.choice(list("xyz"), 200).tolist()
+    b = a[:120] + RNG.choice(list("xy"), 80).tolist()
+    assert stats.kappa(a, b) == pytest.approx(sklearn.metrics.cohen_kappa_score(a, b))
+    gold = RNG.integers(3, size=400)
+    logits = 4 * RNG.normal(size=(400, 3)) + 5 * np.eye(3)[gold]
+    best = scipy.optimize.minimize_scalar(
+        lambda t: sklearn.metrics.log_loss(gold, scipy.special.softmax(logits / t, 1)), bounds=(0.1, 20)
+    )
+    assert stats.fit_temperature(logits, gold) == pytest.approx(best.x, rel=1e-4)
+
+
+def test_a_verdict_follows_its_interval():
+    up, across, down = Number(5, None, 1, 9), Number(5, None, -1, 9), Number(-5, None, -9, -1)
+    assert [verdict(x) for x in ([up], [up, across], [up, down], [None])] == [
+        "supported",
+        "inconclusive",
+        "contradicted",
+        "inconclusive",
+    ]
+    constant = [[Row({"label": x, "prediction": "a"}) for x in "ab" * 50]]
+    assert verdict([up], [constant]) == "not tested at this scale"
+
+
+def test_hans_takes_the_three_way_argmax_first(tmp_path):
+    close = {"entailment": 0.4, "neutral": 0.3, "contradiction": 0.3}
+    sure = {"entailment": 0.1, "neutral": 0.8, "contradiction": 0.1}
+    cases = [("entailment", close), ("non-entailment", close), ("non-entailment", sure), ("non-entailment", sure)]
+    lines = [{"id": str(n), "label": x, "prediction": max(p, key=p.get), "probs": p} for n, (x, p) in enumerate(cases)]
+    (row,) = tables("eval_hans.py", tmp_path, "--predictions", put(tmp_path / "p.jsonl", lines))[0]
+    assert [row[key]["value"] for key in ("with cues", "without cues", "AUC")] == pytest.approx([100, 200 / 3, 250 / 3])
+    data = put(
+        tmp_path / "d.jsonl", [{"id": str(n), "premise": "p", "hypothesis": "h", "label": "entailment"} for n in (0, 9)]
+    )
+    assert "lacks 1 of 2 ids, such as '9'" in refused(
+        "eval_hans.py", "--predictions", tmp_path / "p.jsonl", "--data", data
+    )
+
+
+def test_gap_and_split_follow_the_vote_and_state_ties(tmp_path):
+    votes = ["--partial", predictions(tmp_path / "1.jsonl", "aaabbbaa"), predictions(tmp_path / "2.jsonl", "aabbbaaa")]
+    models = [
+        "--predictions",
+        predictions(tmp_path / "3.jsonl", "aabbbaab"),
+        predictions(tmp_path / "4.jsonl", "abbbbaab"),
+    ]
+    rows = tables("probe_partial.py", tmp_path, "gap", *votes, *models)[0]
+    assert [(row["n"], row["accuracy"]["value"]) for row in rows] == [(3, pytest.approx(250 / 3)), (5, 20), (8, 43.75)]
+    assert rows[0]["accuracy"]["sd"] == pytest.approx(100 / 3 / math.sqrt(2)) and rows[0]["label mix"] == "a 67%, b 33%"
+    done = spawn("-X", "importtime", "probe_partial.py", "gap", *votes, *models)
+    assert "2 tied votes" in done.stdout and "at chance" in done.stdout and "torch" not in done.stderr
+    data = put(tmp_path / "d.jsonl", [{"id": str(n), "label": x, "kind": "easy"} for n, x in enumerate("aaaabbbb")])
+    ok("probe_partial.py", "split", *votes, "--data", data, "--out", tmp_path)
+    assert [row["id"] for row in jsonl(tmp_path / "with_cues.jsonl")] == ["0", "1", "4"]
+    said = ok("probe_partial.py", "gap", "--field", "kind", "--data", data, *models)
+    assert "No example is without cues" in said and "nan" not in said
+
+
+def test_files_that_do_not_match_are_refused(tmp_path):
+    good = predictions(tmp_path / "good.jsonl", "aaaabbbb")
+    for bad, cause in [
+        (predictions(tmp_path / "1.jsonl", "aaaab"), "lacks 3 of 8 ids"),
+        (predictions(tmp_path / "2.jsonl", "aaaabbbb", gold="baaabbbb"), "gold label of '0'"),
+        (predictions(tmp_path / "3.jsonl", "00001111", confidence=None), "--label-map"),
+        (put(tmp_path / "4.jsonl", [x | {"probs": {"a": 0.5, "c": 0.5}} for x in jsonl(good)]), "but not"),
+        (put(tmp_path / "5.jsonl", [x | {"logits": [1, 2]} for x in jsonl(good)]), "must map each label's name"),
+    ]:
+        assert cause in refused("probe_partial.py", "gap", "--partial", good, "--predictions", bad)
+    bare = predictions(tmp_path / "6.jsonl", "aaaabbbb", confidence=None)
+    assert "needs `logits`" in refused(
+        "probe_partial.py", "shift", "--partial", good, "--predictions", bare, "--no-calibration"
+    )
+    assert "development" in refused("probe_partial.py", "shift", "--partial", good, "--predictions", good)
+
+
+def test_shift_calibrates_on_the_development_predictions(tmp_path):
+    for run, answers in (("partial", "aabbbbaa"), ("full", "ababbbba")):
+        predictions(tmp_path / run / "test.jsonl", answers, confidence=0.99)
+    predictions(tmp_path / "partial/dev.jsonl", "aaabbbba", confidence=0.99)  # right 75% of the time
+    predictions(tmp_path / "full/dev.jsonl", "aaaabbba", confidence=0.99)  # 87.5%
+    flags = ["shift", "--partial", tmp_path / "partial/test.jsonl", "--predictions", tmp_path / "full/test.jsonl"]
+    rows = tables("probe_partial.py", tmp_path, *flags, "--figure", tmp_path / "f.png")[0]
+    assert [row["n"] for row in rows] == [3, 2, 1, 2, 8] and (tmp_path / "f.png").stat().st_size > 5000
+    assert (rows[0]["partial confidence"], rows[0]["full confidence"]) == pytest.approx((75, 87.5), abs=0.01)
+    without = (
+        "import sys, runpy; sys.modules['matplotlib'] = None; runpy.run_path('probe_partial.py', run_name='__main__')"
+    )
+    done = spawn("-c", without, *flags, "--figure", tmp_path / "g.png")
+    assert "both right" in done.stdout and done.stderr == "figures are skipped; pip install matplotlib to get them\n"
+
+
+def test_edits_of_an_outside_model(tmp_path):
+    edits = [
+        {"id": str(n), "label": new, "original": {"id": f"o{n}", "label": old}}
+        for n, (old, new) in enumerate(["ab", "ab", "ba"])
+    ]
+    flags = [
+        "edits",
+        "--data",
+        put(tmp_path / "d.jsonl", edits),
+        "--predictions",
+        predictions(tmp_path / "p.jsonl", "baa", "bba", None),
+    ]
+    assert "no prediction for its original, 'o0'" in refused("probe_partial.py", *flags)
+    before = put(tmp_path / "o.jsonl", [{"id": f"o{n}", "prediction": x} for n, x in enumerate("bab")])
+    (rows,) = tables("probe_partial.py", tmp_path, *flags, "--originals", before)
+    cells = [[row[key]["value"] for key in ("accuracy", "before the edit", "right both times")] for row in rows[:2]]
+    assert cells == [[50, 50, 0], [100, 100, 100]]
+
+
+def test_a_sheet_is_balanced_keeps_formulas_as_text_and_reads_back(tiny, corpora, tmp_path):
+    rows = [row | {"premise": "=1+1 " + row["premise"]} for row in jsonl(corpora / "snli/test.jsonl")]
+    hits = [{"id": row["id"], "prediction": row["label"] if n < 30 else "neutral"} for n, row in enumerate(rows)]
+    sheet = tmp_path / "sheet.csv"
+    flags = [
+        "pick",
+        "--data",
+        put(tmp_path / "d.jsonl", rows),
+        "--partial",
+        put(tmp_path / "p.jsonl", hits),
+        "--out",
+        sheet,
+    ]
+    assert [row["n"] for row in tables("probe_partial.py", tmp_path, *flags)[0]] == [5] * 6
+    assert "exists" in refused("probe_partial.py", *flags)
+    lines = list(csv.DictReader(sheet.read_text(encoding="utf-8-sig").splitlines()))
+    right = {hit["id"] for hit, row in zip(hits, rows, strict=True) if hit["prediction"] == row["label"]}
+    assert len({line["original_id"] for line in lines} & right) == 30 and all(
+        x["premise"].startswith("'=1") for x in lines
+    )
+    with sheet.open("w", newline="") as file:
+        writer = csv.DictWriter(file, lines[0], delimiter=";")
+        writer.writeheader()
+        writer.writerows([line | {"edited_premise": "The baker left."} for line in lines[:24]] + lines[24:])
+    assert "skipped 6 lines" in ok(
+        "predict.py", "--model", tiny / "classifier", "--data", sheet, "--out", tmp_path / "e.jsonl"
+    )
+    flags = ["edits", "--data", sheet, "--predictions", tmp_path / "e.jsonl", "--ternary", tmp_path / "t.png"]
+    assert tables("probe_partial.py", tmp_path, *flags)[0][-1]["n"] == 24 and (tmp_path / "t.png").exists()
+
+
+def test_agreement(tmp_path):
+    data = put(
+        tmp_path / "d.jsonl",
+        [{"label": a, "second_label": b} for a, b in zip("aabba", ["a", "b", "b", "B ", ""], strict=True)],
+    )
+    assert tables("probe_partial.py", tmp_path, "agreement", "--data", data)[0] == [
+        {"n": 4, "agreement": 75, "by chance": 50, "kappa": {"value": 0.5}}
+    ]
+    assert "undefined" in ok(
+        "probe_partial.py", "agreement", "--data", put(data, [{"label": "a", "second_label": "a"}])
+    )

@@ -1,0 +1,121 @@
+"""Files as people save them."""
+
+import csv
+import gzip
+import io
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from data.cli import InputError
+from data.reader import MAX_ROW
+from data.sheet import guard, unguard
+from data.tasks import HANS, TASKS, read_examples
+
+SNLI = TASKS["snli"]
+HEADER = "id,premise,hypothesis,label\n"
+
+
+def texts(encoding):
+    letters = st.characters(codec="cp1252" if encoding == "cp1252" else "utf-8", exclude_characters="\0\rÂÃ")
+    odd = st.sampled_from(["007", "N/A", "null", "1e5", "TRUE", '"a" b', "a,b;c\td", "x\ny", "{", "=1", ""])
+    # A few Windows-1252 strings are valid UTF-8 by accident; the final é rules that out, line by line.
+    return (odd | st.text(letters, max_size=20).map(lambda text: text.replace("\n", "é\n") + "é")).map(str.strip)
+
+
+@st.composite
+def files(draw):
+    form = draw(st.sampled_from(["jsonl", "json", ",", ";", "\t"]))
+    encoding = draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]))
+    has_ids, restyle = draw(st.booleans()), draw(st.sampled_from([str, str.upper, str.title, " {} ".format]))
+    cells = st.tuples(texts(encoding), texts(encoding), st.sampled_from(SNLI.labels))
+    rows = [
+        {"id": f"00{n}" if has_ids else f"row-{n}", "premise": p, "hypothesis": h, "label": label}
+        for n, (p, h, label) in enumerate(draw(st.lists(cells, min_size=1, max_size=4)))
+    ]
+    saved = [
+        {restyle(k): restyle(x) if k == "label" else x for k, x in row.items() if has_ids or k != "id"} for row in rows
+    ]
+    if form == "jsonl":
+        text = "\n\n".join(json.dumps(row, ensure_ascii=False) for row in saved)
+    elif form == "json":
+        text = json.dumps(saved, ensure_ascii=False, indent=draw(st.sampled_from([None, 2])))
+    else:
+        writer = csv.writer(
+            out := io.StringIO(), delimiter=form, lineterminator="\n", quoting=draw(st.sampled_from([0, 1]))
+        )
+        writer.writerows(draw(st.sampled_from([[], [["My data, 2026"], []], [[""] * 4]])))
+        writer.writerows([saved[0], *(row.values() for row in saved), [""] * len(saved[0])])
+        text = out.getvalue()
+    content = text.replace("\n", draw(st.sampled_from(["\n", "\r\n", "\r"]))).encode(encoding)
+    suffix = draw(st.sampled_from([{",": "csv", ";": "csv", "\t": "tsv"}.get(form, form), "txt"]))
+    return (rows, f"{suffix}.gz", gzip.compress(content)) if draw(st.booleans()) else (rows, suffix, content)
+
+
+@settings(max_examples=400, deadline=None, derandomize=True)
+@given(files())
+def test_every_form_reads_back(tmp_path_factory, file):
+    rows, suffix, content = file
+    (path := tmp_path_factory.getbasetemp() / f"form.{suffix}").write_bytes(content)
+    assert read_examples(path, SNLI) == rows
+
+
+@given(st.text("'=+-@ a\t", max_size=5))
+def test_a_sheets_cell_is_never_a_formula_and_reads_back(text):
+    assert unguard(guard(text)) == text and not guard(text).lstrip().startswith(tuple("=+-@"))
+
+
+def read(tmp_path, content, name="d.csv", task=SNLI, **options):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_examples(tmp_path / name, task, **options)
+
+
+def test_glue_and_hans_files_are_unquoted(tmp_path):
+    glue = "index\tpairID\tsentence1_parse\tsentence1\tsentence2\tlabel1\tgold_label\n"
+    glue += '0\ta\t()\t"Go\t"home"\tneutral\tentailment\n1\tb\t()\tnow"\th\tneutral\tx\ty\tz\tw\tneutral\n'
+    rows = [(row["id"], row["premise"], row["hypothesis"], row["label"]) for row in read(tmp_path, glue, "d.tsv")]
+    assert rows == [("a", '"Go', '"home"', "entailment"), ("b", 'now"', "h", "neutral")]
+    hans = 'gold_label\tsentence1_parse\tsentence1\tsentence2\tpairID\theuristic\nnon-entailment\t()\t"p"\th\tex0\tc\n'
+    assert read(tmp_path, hans, "d.txt", HANS)[0].items() >= {"id": "ex0", "premise": '"p"', "heuristic": "c"}.items()
+
+
+def test_another_tsv_is_unquoted_only_if_it_does_not_parse_strictly(tmp_path):
+    header = "premise\thypothesis\tlabel\n"
+    assert read(tmp_path, header + '"a ""b"""\th\tneutral\n', "d.tsv")[0]["premise"] == 'a "b"'
+    assert read(tmp_path, header + '"a" b\th\tneutral\n', "d.tsv")[0]["premise"] == '"a" b'
+
+
+def test_numbers_need_a_mapping_and_unlabelled_rows_are_counted(tmp_path, capsys):
+    text = "".join(json.dumps({"premise": "p", "hypothesis": "h", "label": x}) + "\n" for x in (0, -1, None, "-", True))
+    with pytest.raises(InputError, match="d.jsonl:1: the label '0'.*--label-map"):
+        read(tmp_path, text, "d.jsonl")
+    rows = read(tmp_path, text, "d.jsonl", label_map={"0": "neutral", "-1": "", "true": "entailment"})
+    assert [(row["id"], row["label"]) for row in rows] == [("row-0", "neutral"), ("row-4", "entailment")]
+    assert "skipped 3 rows" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("d.csv", HEADER + '1,"p\nq",h,neutral\n2,p,and,h,neutral\n', "d.csv:4: 5 fields under a header of 4"),
+        ("d.csv", HEADER + '1,"p,h,neutral\n2,p,h,neutral\n', "d.csv:2: broken quoting"),
+        ("d.csv", "id,premise,claim,label\n1,p,h,neutral\n", "d.csv:1: no column 'hypothesis'"),
+        ("d.csv", "premise,Premise,hypothesis,label\na,b,h,neutral\n", "two fields are called 'premise'"),
+        ("d.csv", HEADER, "has no rows"),
+        ("d.csv", "", "has no rows"),
+        ("d.csv", HEADER + "1," + "p" * MAX_ROW + ",h,neutral\n", "d.csv:2: the row has over"),
+        ("d.csv", HEADER.encode() + b"1,\xc3\xa9,h,neutral\n2,\xe9,h,neutral\n", "d.csv:3: this line is not UTF-8"),
+        ("d.xlsx", b"PK\x03\x04....", "workbook"),
+        ("d.csv.gz", gzip.compress(HEADER.encode() * 9)[:-9], "damaged gzip"),
+        ("d.jsonl", '{"a": 1}\n\n{"a": \n', "d.jsonl:3: broken JSON"),
+        ("d.jsonl", '{"a": 1}\n[1]\n', "d.jsonl:2: not a JSON object"),
+        ("d.jsonl", '{"premise": "\\ud800"}\n', "d.jsonl:1: broken JSON"),
+        ("d.jsonl", '{"premise": null, "hypothesis": "h", "label": "neutral"}\n', "d.jsonl:1: 'premise' is None"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_what_is_broken_names_its_line_and_cause(tmp_path, name, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, content, name)

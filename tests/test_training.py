@@ -1,0 +1,170 @@
+"""The one loop: its recipe, its precisions, resuming, and several processes."""
+
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+import torch
+from conftest import ROOT, jsonl, ok, refused, spawn
+from safetensors.torch import load_file
+from torch._subclasses.fake_tensor import DataDependentOutputException, FakeTensorMode
+
+from data.cli import InputError
+from data.tasks import TASKS, read_examples
+from model.checkpoint import load_model
+from model.device import Device
+from model.head import head_labels, head_method
+from model.hub import WEIGHTS, locate
+from model.prompt import prompt_method
+from model.roberta import Classifier, MaskedLM
+from model.template import COPA_TEMPLATES, NLI_TEMPLATE, NLI_VERBALIZER
+from model.tokenizer import Tokenizer
+from model.training import Recipe, learning_rate, make_optimizer, train, train_step
+
+CPU = Device(torch.device("cpu"))
+
+
+def setup(folder, corpora, task="snli", head=False):
+    settings = {"template": COPA_TEMPLATES["plain"] if task == "copa" else NLI_TEMPLATE, "verbalizer": NLI_VERBALIZER}
+    settings |= {"max_length": 512, "decoding": "one-pass", "input": "partial", "seed": 0}
+    method = (head_method if head else prompt_method)(Tokenizer(folder / "tokenizer.json"), TASKS[task], settings)
+    examples = [method.encode(row) for row in read_examples(corpora / task / "dev.jsonl", TASKS[task])[:21]]
+    torch.manual_seed(0)
+    return load_model(locate(str(folder)), head_labels(TASKS[task]) if head else None), examples, method
+
+
+def weights(model):
+    return {name: x.clone() for name, x in model.state_dict().items()}
+
+
+@pytest.fixture(scope="module")
+def no_dropout(tiny, tmp_path_factory):
+    folder = shutil.copytree(tiny / "mlm", tmp_path_factory.mktemp("steady") / "mlm")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(
+        json.dumps(config | {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0})
+    )
+    return folder
+
+
+def test_the_schedule_is_that_of_transformers():
+    from transformers import get_linear_schedule_with_warmup
+
+    schedule = get_linear_schedule_with_warmup(torch.optim.SGD([torch.zeros(1)], lr=1), 3, 50).lr_lambdas[0]
+    assert [learning_rate(n, Recipe(50, lr=1, warmup=0.06)) for n in range(50)] == pytest.approx(
+        list(map(schedule, range(50)))
+    )
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+def test_the_loop_learns_in_every_precision(tiny, corpora, precision):
+    model, examples, method = setup(tiny / "mlm", corpora, head=True)
+    before = method.loss(model, examples).item()
+    train(model, examples, method.loss, Recipe(40, batch_size=21, lr=5e-3), replace(CPU, precision=precision))
+    assert method.loss(model.eval(), examples).item() < 0.7 * before
+
+
+def test_fp16_skips_a_step_that_overflows_and_lowers_the_scale(tiny, corpora):
+    model, examples, method = setup(tiny / "mlm", corpora)
+    recipe, scaler, before = (
+        Recipe(1, lr=1e-3),
+        torch.amp.GradScaler("cpu", 2.0**40, backoff_factor=2.0**-34),
+        weights(model),
+    )
+    step = (model, examples, method.loss, make_optimizer(model, recipe), scaler, recipe, replace(CPU, precision="fp16"))
+    assert train_step(*step).isfinite() and scaler.get_scale() == 64
+    torch.testing.assert_close(weights(model), before, atol=0, rtol=0)
+    train_step(*step)
+    assert not torch.equal(model.lm_dense.weight, before["lm_dense.weight"])
+    assert all(p.isfinite().all() for p in model.parameters())
+
+
+@pytest.mark.parametrize(("task", "head"), [("snli", False), ("snli", True), ("copa", False), ("copa", True)])
+def test_a_step_never_reads_a_value_on_the_host(tiny, corpora, task, head):
+    real, examples, method = setup(tiny / "mlm", corpora, task, head)
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        model = Classifier(real.config, real.head_out.out_features) if head else MaskedLM(real.config)
+        recipe = Recipe(1, accumulate=2)
+        optimizer, scaler = make_optimizer(model, recipe), torch.amp.GradScaler("cpu", enabled=False)
+        loss = train_step(model, examples[:5], method.loss, optimizer, scaler, recipe, CPU)
+        with pytest.raises(DataDependentOutputException):
+            loss.item()
+
+
+def test_accumulation_gives_the_same_update(no_dropout, corpora):
+    results = []
+    for parts in (1, 3):
+        model, examples, method = setup(no_dropout, corpora)
+        train(model, examples, method.loss, Recipe(4, lr=1e-4, accumulate=parts), CPU)
+        results.append(method.logits(model, examples))
+    torch.testing.assert_close(*results, atol=1e-5, rtol=0)
+
+
+def test_the_first_best_check_is_kept_and_watched_scores_play_no_part(tiny, corpora):
+    model, examples, method = setup(tiny / "mlm", corpora)
+    seen = {}
+
+    def check(step):
+        seen[step] = weights(model)
+        return {"dev": {2: 40, 4: 60, 6: 60, 7: 50}[step], "watched": step}
+
+    assert train(model, examples, method.loss, Recipe(7, lr=1e-3, eval_every=2), CPU, check).kept_step == 4
+    torch.testing.assert_close(weights(model), seen[4], atol=0, rtol=0)
+    assert list(seen) == [2, 4, 6, 7] and not torch.equal(seen[4]["lm_bias"], seen[7]["lm_bias"])
+
+
+def test_a_non_finite_loss_stops_training(tiny, corpora):
+    model, examples, method = setup(tiny / "mlm", corpora)
+    with pytest.raises(InputError, match="the loss is nan by step 1"):
+        train(model, examples, lambda *args: method.loss(*args) * torch.nan, Recipe(5), CPU)
+
+
+def test_a_killed_run_resumes_to_the_result_of_an_unbroken_one(base, tmp_path):
+    flags = [
+        "--task",
+        "snli",
+        *base,
+        "--steps",
+        60,
+        "--batch-size",
+        7,
+        "--lr",
+        3e-3,
+        "--keep",
+        "best",
+        "--eval-every",
+        5,
+    ]
+    broken, whole = tmp_path / "broken", tmp_path / "whole"
+    command = [sys.executable, "train_head.py", *map(str, flags), "--checkpoint-every", "0", "--out", broken]
+    with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
+        for line in process.stderr:
+            if "step 10:" in line:
+                break
+        process.kill()
+    assert (broken / "checkpoint.safetensors").exists() and not (broken / "run.json").exists()
+    assert "unfinished run with other --seed" in refused("train_head.py", *flags, "--seed", 1, "--out", broken)
+    assert "resuming after step" in ok("train_head.py", *flags, "--out", broken)
+    ok("train_head.py", *flags, "--out", whole)
+    assert (broken / WEIGHTS).read_bytes() == (whole / WEIGHTS).read_bytes()
+    assert jsonl(broken / "predictions/dev.jsonl") == jsonl(whole / "predictions/dev.jsonl")
+    assert sorted(path.name for path in broken.iterdir()) == sorted(path.name for path in whole.iterdir())
+    ok("train_head.py", *flags, "--seed", 1, "--out", tmp_path / "other")
+    assert (tmp_path / "other" / WEIGHTS).read_bytes() != (whole / WEIGHTS).read_bytes()
+
+
+def test_two_processes_give_the_result_of_one(no_dropout, corpora, tmp_path):
+    # 17 rows in batches of 8 end with a batch of one, which leaves the second process nothing.
+    flags = ["--task", "snli", "--model", no_dropout, "--data-dir", corpora, "--train-size", 17, "--batch-size", 8]
+    flags += ["--accumulate", 2, "--lr", 1e-4, "--device", "cpu"]
+    ok("train_head.py", *flags, "--out", tmp_path / "one")
+    launch = ["-m", "torch.distributed.run", "--nproc-per-node", 2, "--rdzv-backend", "c10d"]
+    launch += ["--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
+    spawn(*launch, "train_head.py", *flags, "--out", tmp_path / "two", timeout=120)
+    assert json.loads((tmp_path / "two/run.json").read_text())["processes"] == 2
+    torch.testing.assert_close(*(load_file(tmp_path / run / WEIGHTS) for run in ("one", "two")), atol=1e-5, rtol=0)
+    for one, two in zip(*(jsonl(tmp_path / run / "predictions/dev.jsonl") for run in ("one", "two")), strict=True):
+        assert one["id"] == two["id"] and one["logits"] == pytest.approx(two["logits"], abs=1e-5)
