@@ -102,7 +102,7 @@ def score_edits(args: Namespace) -> list[Table]:
     if args.originals and len(args.originals) != len(after):
         raise InputError("--originals and --predictions are paired in order; give as many of one as of the other")
     others = [read_predictions(path, args.label_map) for path in args.originals or args.predictions]
-    before = [edits.originals(lines, data, other, args.label_map) for lines, other in zip(after, others, strict=True)]
+    before = [edits.originals(lines, data, other) for lines, other in zip(after, others, strict=True)]
     tables = [edits.edits_table(before, after, {"partial input": partial, "n-grams": ngrams})]
     if not (has_logits(before + after) or args.figure or args.ternary or args.dev):
         note("the predictions have no logits or probs, so confidence is left out")

@@ -115,5 +115,5 @@ def srikanth_claims(results: Results) -> Iterator[list[Cell]]:
 
 
 def claims_table(results: Results) -> Table:
-    rows = [*kavumba_claims(results), *sorted(srikanth_claims(results), key=lambda row: "shortcuts" not in str(row[0]))]
+    rows = [*kavumba_claims(results), *srikanth_claims(results)]
     return Table("Claims and verdicts", ["claim", "on", "verdict", "evidence"], rows, [RULE])

@@ -12,18 +12,15 @@ from data.cli import InputError, note
 from data.perturb import is_edit
 from data.reader import Row
 from data.sampling import lottery
-from data.tasks import label_name
 
 
-def originals(
-    lines: Lines, data: list[Row] | None = None, others: Sequence[Row] = (), label_map: Mapping[str, str] = {}
-) -> Lines:
+def originals(lines: Lines, data: list[Row] | None = None, others: Sequence[Row] = ()) -> Lines:
     """The prediction for each edit's original: inside the edit's own line, or else in `others` under its id."""
     by_id, found = {line["id"]: line for line in others}, []
     for line, row in zip(lines, data or lines, strict=True):
         if not is_edit(row):
             raise InputError(f"{row.where}: no `original` with an id and label; give edited examples with --data")
-        id, label = str(row["original"]["id"]), label_name(row["original"]["label"], label_map, row.where)
+        id, label = str(row["original"]["id"]), row["original"]["label"]
         before = line["original"] if is_edit(line) and "prediction" in line["original"] else by_id.get(id)
         if before is None:
             raise InputError(f"{line.where}: no prediction for its original, {id!r}; pass those with --originals")

@@ -52,7 +52,7 @@ def join(models: Sequence[Lines], names: Sequence[str], data: list[Row] | None =
 def check_labels(models: Sequence[Lines], names: Sequence[str], rows: list[Row]) -> None:
     gold = {line["label"] for line in models[0]}
     scored = {name: set(lines[0]["logits"]) for name, lines in zip(names, models, strict=True) if "logits" in lines[0]}
-    known = gold.union(*scored.values(), (str(row["original"]["label"]).lower() for row in rows if is_edit(row)))
+    known = gold.union(*scored.values(), (row["original"]["label"] for row in rows if is_edit(row)))
     if gold <= {*NLI, "non-entailment"}:
         known |= {*NLI} if "non-entailment" not in gold and gold != {"entailment"} else {*NLI, "non-entailment"}
     for name, labels in scored.items():

@@ -16,9 +16,9 @@ from data.tasks import Task
 MIN_CONTEXTS = 20
 RULE = (
     "The answer is yes if, on contexts that training never saw, a cue found in the training rows holds, or n-grams on"
-    " the target or the context alone beat chance in balanced accuracy (99% interval). It is none_found if no cue was"
-    " found and both intervals end within 10 points of chance. Otherwise, or with under 20 such contexts, it is "
-    "unclear."
+    " the target or the context alone beat chance in balanced accuracy by over a point (99% interval). It is "
+    "none_found if no cue was found and both intervals end within 10 points of chance. Otherwise, or with under 20 "
+    "such contexts, it is unclear."
 )
 
 
@@ -126,7 +126,7 @@ def data_answer(
         + f", such as {examples}" * bool(held)
         + "."
     )
-    if held or any((x.low or 0) > chance + 1e-9 for x in balanced.values()):
+    if held or any((x.low or 0) > chance + 1 for x in balanced.values()):
         return Answer(
             "yes", "Yes. The label can often be guessed without relating the target to its context.", evidence, RULE
         )

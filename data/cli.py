@@ -1,6 +1,7 @@
 """What every script shares: its help page, its notes, and one-line errors."""
 
 import argparse
+import io
 import math
 import os
 import sys
@@ -71,6 +72,8 @@ def note(message: str) -> None:
 
 def run(main: Callable[[], None]) -> None:
     """Call a script's `main`, and end a user's mistake with one line instead of a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal that lacks ± or δ still gets its table
     try:
         main()
     except InputError as error:

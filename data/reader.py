@@ -17,6 +17,7 @@ MAX_ROW = 1_000_000  # characters; RoBERTa reads about 2,000
 TOO_LONG = f"the row has over {MAX_ROW:,} characters; shorten or remove it"
 STANDARD = ("id", "label", "heuristic", "subcase", "subset", "source", "original", "logits", "probs")
 ALIASES = {"sentence1": "premise", "sentence2": "hypothesis", "gold_label": "label"}  # SNLI, MNLI, GLUE and HANS
+HANS_CSV = {"pairid": "id", "gold_label": "prediction"}  # the official prediction file misnames its column
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -40,9 +41,9 @@ def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ())
     @cache
     def rename(keys: tuple[str, ...]) -> list[str]:
         folded = [fold(key) for key in keys]
-        if sorted(folded) == ["gold_label", "pairid"]:  # HANS's prediction file, whose gold_label is the prediction
-            return ["id" if key == "pairid" else "prediction" for key in folded]
-        aliases = {old: spelling[new] for old, new in ALIASES.items() if new in spelling and new not in folded}
+        is_hans_csv = "prediction" in required and "pairid" in folded and not {"sentence1", "premise"} & set(folded)
+        known = ALIASES | HANS_CSV if is_hans_csv else ALIASES
+        aliases = {old: spelling[new] for old, new in known.items() if new in spelling and new not in folded}
         return [spelling.get(low) or aliases.get(low, key) for key, low in zip(keys, folded, strict=True)]
 
     lines = read_lines(path)
@@ -68,7 +69,8 @@ def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ())
 
 
 def fold(name: str) -> str:
-    return name.strip().lower()
+    """A field's name, whatever its case and spacing."""
+    return "_".join(name.lower().split())
 
 
 def read_lines(path: Path) -> list[str]:

@@ -62,8 +62,8 @@ def label_name(value: Any, label_map: Mapping[str, str], where: str) -> str:
     """A label as a lower-case name, so 1 is "1" and never a class number. Empty means unlabelled."""
     if isinstance(value, list | dict):
         raise InputError(f"{where}: a label must be one name, not {str(value)[:60]}")
-    name = "" if value is None else fold(str(value))
-    name = fold(label_map.get(name, name))
+    name = "" if value is None else str(value).strip().lower()
+    name = label_map.get(name, name).lower()
     return "" if name == "-" else name
 
 
@@ -81,6 +81,8 @@ def read_examples(path: Path, task: Task, label_map: Mapping[str, str] = {}, lab
         row.pop("label", None)
         if label:
             row["label"] = label
+        if isinstance(original := row.get("original"), dict) and "label" in original:
+            original["label"] = label_name(original["label"], label_map, row.where)
         if labelled and label and task.labels and label not in task.labels:
             raise InputError(f"{row.where}: {unknown_label(label, task.labels)}")
     if not labelled:

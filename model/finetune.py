@@ -55,6 +55,8 @@ def finetune(
     def check(step: int) -> dict[str, float]:
         scores = {}
         for name, rows in checked.items():
+            if name == "dev" and (step == 0 or (step == args.steps and args.keep == "last")):
+                continue  # nothing to select, and the final model's score comes with its predictions
             lines = list(predict_rows(scorer, rows, run["labels"]))
             scores[name] = accuracy(lines)["accuracy"]
             if name in splits.watched:  # by gold label too: on HANS, that is with and without cues

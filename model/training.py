@@ -1,6 +1,7 @@
 """The one training loop. It knows nothing of prompts, heads or COPA: those are the `loss` that it is given."""
 
 import math
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
@@ -106,7 +107,10 @@ def train(
     started = saved = time.monotonic()
     earlier, losses = progress.seconds, []
     todo = islice(batches(examples, recipe), progress.step, recipe.steps)
-    bar = tqdm(todo, "training", recipe.steps, initial=progress.step, unit="step", mininterval=1, disable=not IS_MAIN)
+    pause = 0.5 if sys.stderr.isatty() else 30  # seconds between updates: a log file needs few
+    bar = tqdm(
+        todo, "training", recipe.steps, initial=progress.step, unit="step", mininterval=pause, disable=not IS_MAIN
+    )
     with bar:
         for step, batch in enumerate(bar, progress.step + 1):
             torch.manual_seed(lottery(recipe.seed, step, device.rank))  # so a resumed run draws the same dropout

@@ -22,7 +22,7 @@ torch.set_num_threads(1)
 def spawn(*args, **options):
     """Run Python as a process of its own, which must succeed."""
     done = subprocess.run([sys.executable, *map(str, args)], capture_output=True, text=True, **{"cwd": ROOT} | options)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stderr[-2000:]
     return done
 
 

@@ -43,10 +43,7 @@ def make(tmp_path, corpora):
 def test_make_repeats_only_what_changed(make, tmp_path):
     first = make("-j4", "all")
     assert len(first) == len(set(first)) == 37 and first[-1].startswith("report.py")
-    order = [call.split()[-2 if "train_" in call else 2] for call in first]
-    assert order.index(f"{tmp_path}/runs/curve.42") < max(
-        n for n, call in enumerate(first) if "attention-tuned.42/" in call
-    )
+    assert [call.split()[0] for call in first if "/curve.42 " in call] == ["train_prompt.py", "plot_attention.py"]
     for path in (tmp_path / "runs").rglob("*"):
         os.utime(path, (0, 0))
     assert make("all") == []
@@ -72,7 +69,7 @@ def test_each_kind_of_paper_scale_command_runs(make, tiny, tmp_path):
     models = [f"BASE={tiny}/mlm", f"LARGE={tiny}/mlm", f"LARGE_MNLI={tiny}/classifier"]
     calls = [shlex.split(call) for call in make("all", "SCALE=paper", *models) if call.startswith("train_")]
     kinds = {call[-2].split("/")[-1].split(".")[0]: call for call in calls}
-    assert (len(calls), len(kinds)) == (82, 32)
+    assert (len(calls), len(kinds)) == (83, 33)
     for kind in ("prompt-mnli", "copa-100-quoted", "shuffled-copa", "hypothesis-mnli", "full-dsnli", "large-mnli"):
         shorter = ["--steps", "2"] * (kind != "large-mnli")
         assert "accuracy" in ok(*kinds[kind], *shorter, "--eval-limit", 8, "--out", tmp_path / kind)

@@ -35,7 +35,8 @@ def raw(tmp_path_factory):
         with zipfile.ZipFile(folder / f"{stem}.zip", "w") as archive:
             for split in splits.split():
                 archive.writestr(f"{stem}/{stem}_{split}.jsonl", "\n".join(map(json.dumps, RECORDS)))
-    hans = "gold_label\tsentence1_parse\tsentence1\tsentence2\tpairID\theuristic\tsubcase\nentailment\t()\tp .\th .\tex0\tc\td\n"
+    hans = "gold_label\tsentence1_parse\tsentence1\tsentence2\tpairID\theuristic\tsubcase\n"
+    hans += "entailment\t()\tp .\th .\tex0\tc\td\n"
     (folder / "heuristics_evaluation_set.txt").write_text(hans)
     item = '<item id="{}" asks-for="cause" most-plausible-alternative="2"><p>p </p><a1>a</a1><a2>b</a2></item>'
     with tarfile.open(folder / "COPA-resources.tgz", "w:gz") as archive:
@@ -52,8 +53,10 @@ def raw(tmp_path_factory):
         if name.startswith("defeasible"):
             put(folder / name, [update | {"Update": ""}, update | {"Update": "u"}])
         elif name.endswith(".csv"):
-            snli = "pairID,premise,edited_premise,hypothesis,gold_label,target_label,label,label_annotated\ni,p,q,h,neutral,entailment,1,neutral"
-            dnli = "premise,hypothesis,edited_hypothesis,update,update_type,label,id,label_annotated\np,h,g,u,weakener,0,snli.1,weakener"
+            snli = "pairID,premise,edited_premise,hypothesis,gold_label,target_label,label,label_annotated\n"
+            snli += "i,p,q,h,neutral,entailment,1,neutral"
+            dnli = "premise,hypothesis,edited_hypothesis,update,update_type,label,id,label_annotated\n"
+            dnli += "p,h,g,u,weakener,0,snli.1,weakener"
             (folder / name).write_text(dnli if "dnli" in name else snli)
     return folder
 

@@ -21,7 +21,7 @@ RNG = np.random.default_rng(0)
 
 def predictions(path, answers, gold="aaaabbbb", confidence=0.8):
     def line(n, answer):
-        probs = {x: confidence if x == answer else 1 - confidence for x in "ab"}
+        probs = {x: confidence if x == answer else 1 - confidence for x in "ab" if confidence}
         return {"id": str(n), "label": gold[n], "prediction": answer} | ({"probs": probs} if confidence else {})
 
     return put(path, [line(n, answer) for n, answer in enumerate(answers)][::-1])  # never joined by position
