@@ -26,6 +26,7 @@ COPA_DECODING = likeliest-first
 K_HEAD = --epochs 3 --lr 1e-5
 COPA_HEAD = --epochs 10 --lr 1e-5
 S_HEAD = --epochs 2
+S_FULL_DNLI_HEAD = $(S_HEAD)
 DNLI = dnli
 LIMITS =
 MINUTES_A_RUN = 30
@@ -42,6 +43,8 @@ COPA_DECODING = one-pass
 K_HEAD = --epochs 1 --lr 2e-5 --train-size 8000
 COPA_HEAD = --epochs 4 --lr 2e-5
 S_HEAD = --epochs 1 --train-size 9000
+# With S_HEAD, this one stays at chance on the development set: it needs more rows and more steps.
+S_FULL_DNLI_HEAD = --epochs 1 --train-size 16000 --batch-size 16 --eval-every 200
 DNLI = dsnli
 LIMITS = --eval-limit 1020 --dev-limit 510
 MINUTES_A_RUN = 10
@@ -98,7 +101,7 @@ hypothesis-snli = $(head) --task snli --input partial --model $(K_MODEL) $(K_HEA
 partial-snli = $(head) --task snli --input partial --model $(BASE) $(S_HEAD) --eval $(snli) $(snli_edits)
 full-snli = $(head) --task snli --input full --model $(BASE) $(S_HEAD) --eval $(snli) $(snli_edits)
 partial-dsnli = $(head) --task $(DNLI) --input partial --model $(BASE) $(S_HEAD) --eval $(dsnli)
-full-dsnli = $(head) --task $(DNLI) --input full --model $(BASE) $(S_HEAD) --eval $(dsnli)
+full-dsnli = $(head) --task $(DNLI) --input full --model $(BASE) $(S_FULL_DNLI_HEAD) --eval $(dsnli)
 
 ngrams-partial-mnli = $(ngrams) --task mnli --input partial --eval $(mnli)
 ngrams-partial-snli = $(ngrams) --task snli --input partial --eval $(snli)

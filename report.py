@@ -123,7 +123,7 @@ def runs_table(results: Results) -> Table:
 def write_section(section: Section, key: str, out: Path, warning: str) -> list[str]:
     """Write a section's files, and return its Markdown."""
     for stale in [*out.glob(f"*/{key}.*"), *out.glob(f"*/{key}-[0-9].*")]:
-        if stale.parent.name in ("tables", "figures"):
+        if stale.parent.name == "tables" or (stale.parent.name == "figures" and figures.can_draw()):
             stale.unlink()
     page = []
     for n, table in enumerate(section.tables, 1):

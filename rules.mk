@@ -97,7 +97,7 @@ shown: $(call stamp,$(WANTED)) | $(VENV) $$(call fetch,$(if $(filter s-table-4 s
 	@$(report) --show $(SHOWN)
 
 report: | $(VENV)
-	@$(if $(wildcard $(call stamp,*)),$(report),$(PYTHON) report.py --runs $(RESULTS)/runs --out $(RESULTS))
+	@$(if $(strip $(current)),$(report),$(PYTHON) report.py --runs $(RESULTS)/runs --out $(RESULTS))
 
 # ---- The demo, the tests and the benchmark.
 

@@ -79,7 +79,7 @@ def run_roberta(args: Namespace, task: Task, splits: Splits) -> dict[str, Any]:
     from model.head import head_labels, head_method
 
     if args.steps == 0 and source.labels and set(source.labels) != set(head_labels(task)):
-        raise InputError(f"{args.model} has the labels {', '.join(source.labels)}; train it, or use --label-map")
+        raise InputError(f"{args.model} has the labels {', '.join(source.labels)}; train it for a step or more")
     method = head_method(Tokenizer(source.file("tokenizer.json")), task, vars(args))
     return finetune(args, describe(args, "head", task, splits), splits, source, method, head_labels(task))
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 IS_MAIN = os.environ.get("RANK", "0") == "0"  # under torchrun, only the first process prints and writes
+PAUSE = 0.5 if sys.stderr.isatty() else 30  # seconds between a progress bar's updates: a log file needs few
 
 
 class InputError(Exception):

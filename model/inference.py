@@ -9,7 +9,7 @@ import torch.distributed as dist
 from torch import nn
 from tqdm import tqdm
 
-from data.cli import IS_MAIN
+from data.cli import IS_MAIN, PAUSE
 from model.device import Device
 from model.method import Example, Objective
 
@@ -34,7 +34,7 @@ def predict(model: nn.Module, logits: Objective, examples: Iterable[Example], to
     model.eval()
     budget = 1024 if device.at.type == "cpu" else 16384  # a CPU is fastest while the activations fit in its cache
     stream, results = iter(examples), []
-    bar = tqdm(total=total, desc="predicting", unit="row", leave=False, delay=2, disable=None if IS_MAIN else True)
+    bar = tqdm(None, "predicting", total, leave=False, unit="row", mininterval=PAUSE, delay=PAUSE, disable=not IS_MAIN)
     with bar, device.autocast():  # one autocast for all batches: it casts each weight once
         while chunk := list(islice(stream, CHUNK)):
             found = []

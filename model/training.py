@@ -1,7 +1,6 @@
 """The one training loop. It knows nothing of prompts, heads or COPA: those are the `loss` that it is given."""
 
 import math
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
@@ -15,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from tqdm import tqdm
 
-from data.cli import IS_MAIN, InputError
+from data.cli import IS_MAIN, PAUSE, InputError
 from data.sampling import lottery
 from model.device import Device
 from model.method import Example, Objective
@@ -107,9 +106,8 @@ def train(
     started = saved = time.monotonic()
     earlier, losses = progress.seconds, []
     todo = islice(batches(examples, recipe), progress.step, recipe.steps)
-    pause = 0.5 if sys.stderr.isatty() else 30  # seconds between updates: a log file needs few
     bar = tqdm(
-        todo, "training", recipe.steps, initial=progress.step, unit="step", mininterval=pause, disable=not IS_MAIN
+        todo, "training", recipe.steps, initial=progress.step, unit="step", mininterval=PAUSE, disable=not IS_MAIN
     )
     with bar:
         for step, batch in enumerate(bar, progress.step + 1):
