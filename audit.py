@@ -7,16 +7,17 @@ Writes OUT/report.md and OUT/audit.json. The first question takes seconds and do
 """
 
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
-from analysis import edits, gaps, reliance, shortcuts
+from analysis import edits, reliance, shortcuts
 from analysis.audit_report import QUESTIONS, cue_tables, write_report
 from analysis.cues import cue_directions, find_cues
 from analysis.join import Lines
 from data import cli
 from data.cli import InputError, note
 from data.files import sha256, write_json, write_jsonl
-from data.predictions import predict_rows
+from data.predictions import Scorer, predict_rows
 from data.reader import Row
 from data.sampling import sample, split_by_context
 from data.sheet import write_sheet
@@ -73,11 +74,6 @@ def check_folder(args: Namespace) -> None:
             raise InputError(f"{path} would be written again by this audit; move it, or choose another --out")
 
 
-def ngram_answers(train: list[Row], test: list[Row], task: Task, fields: tuple[str, ...], seed: int) -> list[str]:
-    model = train_ngrams(train, fields, task.labels, seed=seed)
-    return [task.labels[n] for n in ngram_logits(model, test, fields).argmax(1)]
-
-
 def model_predictions(
     args: Namespace, task: Task, rows: list[Row], probes: dict[str, list[Row]]
 ) -> tuple[list[Lines], dict[str, list[Lines]]]:
@@ -91,65 +87,66 @@ def model_predictions(
     return plain, dict(zip(probes, probed, strict=True))
 
 
+def write_probes(args: Namespace, task: Task, train: list[Row], rows: list[Row], probes: dict[str, list[Row]]) -> None:
+    files = {"test": rows} | ({} if args.test else {"train": train})
+    for name, copies in probes.items():  # without labels, which may no longer be true
+        files[name] = [Row({key: row[key] for key in ("id", *task.fields)}) for row in copies]
+    for name, lines in files.items():
+        write_jsonl(args.out / "probes" / f"{name}.jsonl", lines)
+
+
+def write_edit_sheet(args: Namespace, task: Task, test: list[Row], answers: list[list[str]]) -> None:
+    path, directions = args.out / "edit_sheet.csv", len(task.labels) * (len(task.labels) - 1)
+    solvers = [[row.but({"prediction": x}) for row, x in zip(test, model, strict=True)] for model in answers]
+    if path.exists():
+        note(f"kept {path}, which you may have filled in; delete it to get a new one")
+    elif picks := edits.pick(test, solvers, max(1, 120 // directions), args.seed):
+        write_sheet(path, picks, task.fields, task.context[-1])
+
+
 def main() -> None:
     args = parse_args()
     check_folder(args)
     task, train, test = read_data(args)
+    seen, unseen = shortcuts.separate(train, test, task)
+    if not (seen and unseen):
+        raise InputError(f"{args.train} and {args.test} have too few different contexts; check --context")
     rows = sample(test, args.eval_limit)
     probes = reliance.probe_rows(sample(rows, args.probe_size), task, args.seed)
     models, probed = model_predictions(args, task, rows, probes)
 
+    def fit(some: list[Row], fields: tuple[str, ...]) -> Scorer:
+        return partial(ngram_logits, train_ngrams(some, fields, task.labels, seed=args.seed), fields=fields)
+
+    def answers(scorer: Scorer, some: list[Row]) -> list[str]:
+        return [task.labels[n] for n in scorer(some).argmax(1)]
+
     # Does the data contain shortcuts? The answer rests only on test contexts that training never saw.
     inputs = {"target alone": task.target, "context alone": task.context, "both": task.fields}
-    answers = {name: ngram_answers(train, test, task, fields, args.seed) for name, fields in inputs.items()}
-    seen, unseen = shortcuts.separate(train, test, task)
-    if not (seen and unseen):
-        raise InputError(f"{args.train} and {args.test} have too few different contexts; check --context")
-    apart = len(seen) + len(unseen) == len(train) + len(test)
-    partial = {
-        k: answers[k] if apart else ngram_answers(seen, unseen, task, inputs[k], args.seed) for k in list(inputs)[:2]
-    }
+    bags = {name: fit(train, fields) for name, fields in inputs.items()}
+    baselines = {name: answers(bag, test) for name, bag in bags.items()}
+    blind = {name: bags[name] if len(seen) == len(train) else fit(seen, inputs[name]) for name in list(inputs)[:2]}
     cues, tests, threshold = find_cues(seen, unseen, task)
-    data = shortcuts.data_answer(cues, partial, unseen, task)
-    data_tables = [shortcuts.baselines_table(answers, test, task), *cue_tables(cues, tests, threshold)]
+    data = shortcuts.data_answer(cues, {name: answers(bag, unseen) for name, bag in blind.items()}, unseen, task)
+    data_tables = [shortcuts.baselines_table(baselines, test, task), *cue_tables(cues, tests, threshold)]
     data_tables.append(shortcuts.hygiene_table(train, test, task))
 
     # Does the model rely on them?
-    direction = cue_directions(cues, seen, rows, task)
-    model, model_tables = reliance.model_answer(models, rows, direction, task, data)
-    if models:
-        caution = ["A gap here may only mean that some rows are harder, so it does not decide the answer."]
-        model_tables.insert(
-            0, gaps.subsets_table(models, reliance.cue_subsets(rows, direction, task), "Accuracy by cue", caution)
-        )
-        model_tables += [reliance.survival_table(models, probed)] if probed else []
+    named = cue_directions(cues, seen, rows, task)
+    model, model_tables = reliance.model_answer(models, rows, named, blind["target alone"](rows), task, data)
+    model_tables += [reliance.survival_table(models, probed)] if probed else []
 
     if not (args.out / "audit.json").exists():
         write_json(args.out / "audit.json", {"format": 1})  # marks the folder as ours, should the rest be interrupted
-    if not args.test:
-        write_jsonl(args.out / "probes" / "train.jsonl", train)
-    write_jsonl(args.out / "probes" / "test.jsonl", rows)
-    for name, copies in probes.items():
-        write_jsonl(
-            args.out / "probes" / f"{name}.jsonl", ({k: row[k] for k in ("id", *task.fields)} for row in copies)
-        )
-    solvers = [
-        [row.but({"prediction": x}) for row, x in zip(test, answers[k], strict=True)] for k in ("target alone", "both")
-    ]
-    if (args.out / "edit_sheet.csv").exists():
-        note(f"kept {args.out / 'edit_sheet.csv'}, which you may have filled in; delete it to get a new one")
-    elif picks := edits.pick(test, solvers, max(1, 120 // (len(task.labels) * (len(task.labels) - 1))), args.seed):
-        write_sheet(args.out / "edit_sheet.csv", picks, task.fields, task.context[-1])
-
+    write_probes(args, task, train, rows, probes)
+    write_edit_sheet(args, task, test, [baselines["target alone"], baselines["both"]])
     test_name = args.test or f"the rest, split by context with seed {args.seed} (see probes/)"
     about = f"Training: {len(train):,} rows of {args.train}. Test: {len(test):,} rows of {test_name}. "
     about += f"Context: {', '.join(task.context)}. Target: {', '.join(task.target)}."
-    about += (
-        "" if apart else f" With shared contexts given to one side, cues use {len(seen):,} and {len(unseen):,} rows."
-    )
-    about += (
-        f" Model: {args.model or ', '.join(map(str, args.predictions))}, on {len(rows):,} test rows." if models else ""
-    )
+    if len(seen) + len(unseen) < len(train) + len(test):
+        about += f" With each shared context given to one side, the cues rest on {len(seen):,} and {len(unseen):,}."
+    if models:
+        about += f" Model: {args.model or ', '.join(map(str, args.predictions))}, on {len(rows):,} test rows."
     facts = {"labels": task.labels, "data": {str(path): sha256(path) for path in (args.train, args.test) if path}}
     outside = not args.model and len(probed) < len(probes)
     write_report(args.out, about, [data, model], cues, [data_tables, model_tables], outside, facts)

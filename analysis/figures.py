@@ -58,9 +58,7 @@ def bars(
     figure: Any, charts: Mapping[str, Mapping[str, Mapping[str, Any]]], xlabel: str, ylabel: str = "accuracy (%)"
 ) -> None:
     """charts[title][series][group] is a Number. Whiskers show its interval, or else its spread over seeds."""
-    width = max(
-        4.2, *(0.42 * len(series) * len(groups) + 1 for series in charts.values() for groups in series.values())
-    )
+    width = max(4.2, *(1.2 * len(groups) + 0.7 for series in charts.values() for groups in series.values()))
     for ax, (title, series) in zip(panels(figure, 1, len(charts), width, 3.4)[0], charts.items(), strict=True):
         step = 0.8 / len(series)
         for n, (name, groups) in enumerate(series.items()):

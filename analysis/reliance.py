@@ -7,6 +7,7 @@ import numpy as np
 
 from analysis import stats
 from analysis.cues import context_numbers
+from analysis.gaps import subsets_table
 from analysis.join import Lines, column, join
 from analysis.shortcuts import MIN_CONTEXTS, Answer
 from analysis.tables import Cell, Number, Table
@@ -18,6 +19,12 @@ from data.sampling import context_of, lottery
 from data.tasks import Task
 
 PROBES = {"shuffled": "words shuffled", "no-context": "context removed", "other-context": "another example's context"}
+SUMMARIES = {
+    "yes": "Yes. It leans toward misleading cues. That does not mean that it ignores the context.",
+    "none_found": "None found. It may rely on cues that this audit can't see.",
+    "unclear": "Unclear: too few test rows can tell following a cue from solving the task.",
+    "untested": "Not tested: give --model or --predictions. Shortcuts in the data don't show that a model uses them.",
+}
 NULLS = {
     "two": "the model errs as often as on rows of the same gold label that have no cue",
     "more": "the model's errors divide among the wrong labels as they do on the other rows of the same gold label "
@@ -124,37 +131,42 @@ def following(
     return int(misled.sum()), seen, expected, Number(seen - expected, None, low, high)
 
 
+def confident_directions(logits: np.ndarray) -> np.ndarray:
+    """The n-grams' answers on the half of the rows where they are surest, and -1 on the rest."""
+    confidence = stats.softmax(logits).max(1)
+    return np.where(confidence > np.median(confidence), logits.argmax(1), -1)
+
+
 def model_answer(
-    models: Sequence[Lines], rows: Sequence[Row], cue: np.ndarray, task: Task, data: Answer
+    models: Sequence[Lines], rows: Sequence[Row], cue: np.ndarray, ngrams: np.ndarray, task: Task, data: Answer
 ) -> tuple[Answer, list[Table]]:
+    """`cue` is the direction of each row's named cues, and `ngrams` the logits of the target-only n-grams."""
     rule = RULE.format(null=NULLS["two" if len(task.labels) == 2 else "more"])
     if not models:
-        summary = "Not tested: give --model or --predictions. Shortcuts in the data don't show that a model uses them."
-        return Answer("untested", summary, [], rule), []
-    if data.verdict == "none_found":
-        return Answer("none_found", "None found, because no cue was found for it to rely on.", [], rule), []
-    if not (result := following(models, rows, cue, task)):
-        counts = [f"{int(m.sum()):,} test rows are {name}." for name, m in cue_subsets(rows, cue, task).items()]
-        return Answer(
-            "unclear", "Unclear: too few rows can tell following a cue from solving the task.", counts, rule
-        ), []
-    n, seen, expected, excess = result
-    evidence = [
-        f"On {n:,} rows where a cue points to a wrong label, it gives that label {seen:.1f}% of the time.",
-        f"A model blind to the cues would be expected to {expected:.1f}% of the time. The excess is {excess} points.",
-    ]
-    table = Table(
-        "Where a cue points to a wrong label",
-        ["n", "follows the cue", "under the null", "excess, 99% interval"],
-        [result],
-    )
-    if (excess.low or 0) > 1e-9 and n * seen / 100 >= 10:
-        verdict, summary = (
-            "yes",
-            "Yes. It leans toward misleading cues. That does not mean that it ignores the context.",
+        return Answer("untested", SUMMARIES["untested"], [], rule), []
+    evidence, result = [], following(models, rows, cue, task)
+    if not result and data.verdict == "yes":
+        evidence.append(
+            "Too few rows can test the named cues, so here a cue is a confident answer from the target alone."
         )
-    elif (excess.low or 0) <= 1e-9 and (excess.high or 0) < 10:
-        verdict, summary = "none_found", "None found for these cues. It may rely on others that this audit can't name."
+        result = following(models, rows, cue := confident_directions(ngrams), task)
+    caution = "A gap here may only mean that some rows are harder, so it does not decide the answer."
+    tables = [subsets_table(models, cue_subsets(rows, cue, task), "Accuracy by cue", [caution])]
+    if data.verdict == "none_found":
+        verdict, evidence = "none_found", ["No cue was found for it to rely on."]
+    elif not result:
+        verdict = "unclear"
+        evidence += [f"Test rows {name}: {int(m.sum()):,}." for name, m in cue_subsets(rows, cue, task).items()]
     else:
-        verdict, summary = "unclear", "Unclear: more test rows are needed."
-    return Answer(verdict, summary, evidence, rule), [table]
+        n, seen, expected, excess = result
+        evidence.append(
+            f"On {n:,} rows where a cue points to a wrong label, it gives that label {seen:.1f}% of the time."
+        )
+        evidence.append(f"A model blind to the cues would give it {expected:.1f}%. The excess is {excess} points.")
+        columns = ["n", "follows the cue", "under the null", "excess, 99% interval"]
+        tables.append(Table("Where a cue points to a wrong label", columns, [result]))
+        if (excess.low or 0) > 1e-9:
+            verdict = "yes" if n * seen / 100 >= 10 else "unclear"
+        else:
+            verdict = "none_found" if (excess.high or 0) < 10 else "unclear"
+    return Answer(verdict, SUMMARIES[verdict], evidence, rule), tables

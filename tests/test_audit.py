@@ -100,6 +100,14 @@ def test_only_a_model_that_follows_the_cue_gets_yes(tmp_path, no_figures, labels
     assert verdict == expected if expected else verdict in ("none_found", "unclear")
 
 
+@pytest.mark.parametrize(("field", "expected"), [("cue", "yes"), ("label", "none_found")])
+def test_with_a_cue_in_every_row_the_ngrams_confidence_gives_the_controls(tmp_path, no_figures, field, expected):
+    train, test = make_rows(1, cue_rate=1), make_rows(2, cue_rate=1)
+    lines = put(tmp_path / "p.jsonl", [{"id": row["id"], "prediction": row[field]} for row in test])
+    answer = audit(tmp_path, train, test, "--predictions", lines)["answers"]["model_relies_on_them"]
+    assert answer["verdict"] == expected and "confident answer" in answer["evidence"][0]
+
+
 def test_failing_on_the_misleading_rows_is_not_following_the_cue(tmp_path, no_figures):
     train, test, rng = make_rows(1, "abc", cue_rate=0.5), make_rows(2, "abc", cue_rate=0.5), random.Random(0)
     answers = [row["label"] if row["cue"] in (None, row["label"]) else other(rng, "abc", row["label"]) for row in test]
