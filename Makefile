@@ -41,7 +41,7 @@ COPA_STEPS = 40
 COPA_PATTERNS = plain
 COPA_DECODING = one-pass
 K_HEAD = --epochs 1 --lr 2e-5 --train-size 8000
-COPA_HEAD = --epochs 4 --lr 2e-5
+COPA_HEAD = --epochs 10 --lr 2e-5
 S_HEAD = --epochs 1 --train-size 9000
 # With S_HEAD, this one stays at chance on the development set: it needs more rows and more steps.
 S_FULL_DNLI_HEAD = --epochs 1 --train-size 16000 --batch-size 16 --eval-every 200
