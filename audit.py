@@ -132,9 +132,12 @@ def main() -> None:
     data_tables.append(shortcuts.hygiene_table(train, test, task))
 
     # Does the model rely on them?
-    named = cue_directions(cues, seen, rows, task)
-    model, model_tables = reliance.model_answer(models, rows, named, blind["target alone"](rows), task, data)
-    model_tables += [reliance.survival_table(models, probed)] if probed else []
+    if models:
+        named = cue_directions(cues, seen, rows, task)
+        model, model_tables = reliance.model_answer(models, rows, named, blind["target alone"](rows), task, data)
+        model_tables += [reliance.survival_table(models, probed)] if probed else []
+    else:
+        model, model_tables = reliance.answer_of("untested", [], task), []
 
     if not (args.out / "audit.json").exists():
         write_json(args.out / "audit.json", {"format": 1})  # marks the folder as ours, should the rest be interrupted

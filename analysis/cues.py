@@ -82,22 +82,29 @@ def featurizer(train: Sequence[Row], task: Task) -> Callable[[Row], set[Feature]
 
 
 def z_scores(feature: np.ndarray, row: np.ndarray, size: int, gold: np.ndarray, contexts: np.ndarray) -> np.ndarray:
-    """For each of `size` features, found at the (feature, row) pairs: is `gold` true there above its base rate?
+    """(labels, size): for each feature, found at the (feature, row) pairs, is each label above its base rate there?
 
+    `gold` is (labels, rows).
     Rows that share a context are not independent. So the variance is the larger of two: that of the contexts' own
     sums, and the binomial one, raised by however much the labels within a context agree across the whole set.
     """
-    p, sizes = gold.mean(), np.bincount(contexts).astype(float)
-    residual, pairs = gold - p, (sizes * (sizes - 1)).sum()
-    within = max(0, ((np.bincount(contexts, residual) ** 2).sum() - (residual**2).sum()) / pairs) if pairs else 0
+    sizes = np.bincount(contexts).astype(float)
+    pairs = (sizes * (sizes - 1)).sum()
     cells, cell = np.unique(feature * len(sizes) + contexts[row], return_inverse=True)
-    n, excess = np.bincount(cell).astype(float), np.bincount(cell, residual[row])
+    n, cell_feature = np.bincount(cell).astype(float), cells // len(sizes)
 
     def total(values: np.ndarray) -> np.ndarray:
-        return np.bincount(cells // len(sizes), values, size)
+        return np.bincount(cell_feature, values, size)
 
-    variance = np.maximum(total(excess**2), total(n * p * (1 - p) + n * (n - 1) * within))
-    return total(excess) / np.sqrt(np.maximum(variance, 1e-12))
+    z = []
+    for has_label in gold:
+        p = has_label.mean()
+        residual = has_label - p
+        within = max(0, ((np.bincount(contexts, residual) ** 2).sum() - (residual**2).sum()) / pairs) if pairs else 0
+        excess = np.bincount(cell, residual[row])
+        variance = np.maximum(total(excess**2), total(n * p * (1 - p) + n * (n - 1) * within))
+        z.append(total(excess) / np.sqrt(np.maximum(variance, 1e-12)))
+    return np.array(z)
 
 
 def find_cues(train: Sequence[Row], test: Sequence[Row], task: Task) -> tuple[list[Cue], int, float]:
@@ -120,9 +127,10 @@ def find_cues(train: Sequence[Row], test: Sequence[Row], task: Task) -> tuple[li
     counts = [np.bincount(feature, minlength=len(index)) for feature, _ in found]
     contexts = [context_numbers(rows, task) for rows in (train, test)]
     names, cues = list(index), dict[Feature, Cue]()
-    for label in task.labels:
-        gold = [np.array([row["label"] == label for row in rows]) for rows in (train, test)]
-        z = [z_scores(*found[s], len(index), gold[s], contexts[s]) for s in (0, 1)]
+    golds = [np.array([[row["label"] == label for row in rows] for label in task.labels]) for rows in (train, test)]
+    scores = [z_scores(*found[s], len(index), golds[s], contexts[s]) for s in (0, 1)]
+    for k, label in enumerate(task.labels):
+        gold, z = [side[k] for side in golds], [side[k] for side in scores]
         hits = [np.bincount(found[s][0], gold[s][found[s][1]], len(index)) for s in (0, 1)]
         first, right = np.full(len(index), len(train)), gold[0][found[0][1]]
         np.minimum.at(first, found[0][0][right], found[0][1][right])

@@ -137,13 +137,15 @@ def confident_directions(logits: np.ndarray) -> np.ndarray:
     return np.where(confidence > np.median(confidence), logits.argmax(1), -1)
 
 
+def answer_of(verdict: str, evidence: Sequence[str], task: Task) -> Answer:
+    rule = RULE.format(null=NULLS["two" if len(task.labels) == 2 else "more"])
+    return Answer(verdict, SUMMARIES[verdict], evidence, rule)
+
+
 def model_answer(
     models: Sequence[Lines], rows: Sequence[Row], cue: np.ndarray, ngrams: np.ndarray, task: Task, data: Answer
 ) -> tuple[Answer, list[Table]]:
     """`cue` is the direction of each row's named cues, and `ngrams` the logits of the target-only n-grams."""
-    rule = RULE.format(null=NULLS["two" if len(task.labels) == 2 else "more"])
-    if not models:
-        return Answer("untested", SUMMARIES["untested"], [], rule), []
     evidence, result = [], following(models, rows, cue, task)
     if not result and data.verdict == "yes":
         evidence.append(
@@ -169,4 +171,4 @@ def model_answer(
             verdict = "yes" if n * seen / 100 >= 10 else "unclear"
         else:
             verdict = "none_found" if (excess.high or 0) < 10 else "unclear"
-    return Answer(verdict, SUMMARIES[verdict], evidence, rule), tables
+    return answer_of(verdict, evidence, task), tables
