@@ -18,8 +18,11 @@ from data.cli import InputError
 from data.files import atomic
 from data.perturb import words
 from data.reader import Row
+from model.numbering import number_by_appearance
 
 LONGEST = 4
+CHUNK = 4096  # rows hashed at one time, which keeps the working arrays small
+BATCH = 16
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying by it loses no bits
 
 
@@ -59,35 +62,39 @@ def train_ngrams(
     rows: Sequence[Row], fields: Sequence[str], labels: Sequence[str], epochs: int = 5, lr: float = 0.5, seed: int = 42
 ) -> Ngrams:
     """Minibatch SGD on the cross-entropy, at a rate that falls to zero."""
-    order = np.random.RandomState(seed)
-    rows = [rows[n] for n in order.permutation(len(rows))]
-    hashes, counts = hash_ngrams(rows, fields)
-    features, index = np.unique(hashes, return_inverse=True)
+    rng = np.random.RandomState(seed)
+    rows = [rows[n] for n in rng.permutation(len(rows))]
+    chunks = (hash_ngrams(rows[start : start + CHUNK], fields) for start in range(0, len(rows), CHUNK))
+    hashes, counts = map(np.concatenate, zip(*chunks, strict=True))
+    features, feature_numbers, numbers = number_by_appearance(hashes)
     starts = np.concatenate([[0], counts.cumsum()])
     gold = np.eye(len(labels), dtype=np.float32)[[labels.index(row["label"]) for row in rows]]
     weights = np.zeros((len(features), len(labels)), np.float32)
     bias = np.log(gold.sum(0) + 1)  # start from the labels' base rates
-    size = 16
-    schedule = np.concatenate([order.permutation(np.arange(0, len(rows), size)) for _ in range(epochs)])
+    schedule = np.concatenate([rng.permutation(np.arange(0, len(rows), BATCH)) for _ in range(epochs)])
     for step, first in enumerate(schedule):
-        last = min(first + size, len(rows))
-        seen, n = index[starts[first] : starts[last]], counts[first:last]
+        last = min(first + BATCH, len(rows))
+        seen, n = numbers[starts[first] : starts[last]], counts[first:last]
         logits = bag_logits(weights.take(seen, axis=0), n) + bias
         probs = np.exp(logits - logits.max(1, keepdims=True))
         error = gold[first:last] - probs / probs.sum(1, keepdims=True)
         update = error * (lr * (1 - step / len(schedule)) / np.sqrt(n, dtype=np.float32))[:, None]
         for label in range(len(labels)):
             np.add.at(weights[:, label], seen, update[:, label].repeat(n))
-    return Ngrams(features, weights, bias)
+    return Ngrams(features, weights.take(feature_numbers, axis=0), bias)
 
 
 def ngram_logits(model: Ngrams, rows: Sequence[Row], fields: Sequence[str]) -> np.ndarray:
     """(rows, labels). An n-gram that training never saw adds nothing."""
     results = []
-    for start in range(0, len(rows), 4096):
-        hashes, counts = hash_ngrams(rows[start : start + 4096], fields)
-        at = np.searchsorted(model.features, hashes).clip(max=len(model.features) - 1)
-        results.append(bag_logits(model.weights[at] * (model.features[at] == hashes)[:, None], counts) + model.bias)
+    for start in range(0, len(rows), CHUNK):
+        hashes, counts = hash_ngrams(rows[start : start + CHUNK], fields)
+        wanted, which = np.unique(
+            hashes, return_inverse=True
+        )  # in order, so that the search moves through the model once
+        at = np.searchsorted(model.features, wanted).clip(max=len(model.features) - 1)
+        vectors = model.weights[at] * (model.features[at] == wanted)[:, None]
+        results.append(bag_logits(vectors.take(which, axis=0), counts) + model.bias)
     return np.concatenate(results)
 
 
