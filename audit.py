@@ -10,10 +10,11 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
+from analysis import audit_report as report
 from analysis import edits, reliance, shortcuts
-from analysis.audit_report import QUESTIONS, cue_tables, write_report
 from analysis.cues import cue_directions, find_cues
 from analysis.join import Lines
+from analysis.probes import PROBES, probe_rows, read_outside, survival_table
 from data import cli
 from data.cli import InputError, note
 from data.files import sha256, write_json, write_jsonl
@@ -66,11 +67,7 @@ def check_folder(args: Namespace) -> None:
         if args.out.is_file() or any(path.exists() for path in written):
             raise InputError(f"--out {args.out} holds files that are not an audit's; choose another folder")
     for path in filter(None, [args.train, args.test, *(args.predictions or ())]):
-        if path.resolve().parent == (args.out / "probes").resolve() and path.stem in (
-            "train",
-            "test",
-            *reliance.PROBES,
-        ):
+        if path.resolve().parent == (args.out / "probes").resolve() and path.stem in ("train", "test", *PROBES):
             raise InputError(f"{path} would be written again by this audit; move it, or choose another --out")
 
 
@@ -78,7 +75,7 @@ def model_predictions(
     args: Namespace, task: Task, rows: list[Row], probes: dict[str, list[Row]]
 ) -> tuple[list[Lines], dict[str, list[Lines]]]:
     if not args.model:
-        return reliance.read_outside(args.predictions, args.label_map, rows, probes) if args.predictions else ([], {})
+        return read_outside(args.predictions, args.label_map, rows, probes) if args.predictions else ([], {})
     saved = open_model(args.model, args.label_map)
     if odd := [row for row in rows if row["label"] not in saved.task.labels]:
         raise InputError(f"{odd[0].where}: for {args.model}, {unknown_label(odd[0]['label'], saved.task.labels)}")
@@ -95,13 +92,26 @@ def write_probes(args: Namespace, task: Task, train: list[Row], rows: list[Row],
         write_jsonl(args.out / "probes" / f"{name}.jsonl", lines)
 
 
-def write_edit_sheet(args: Namespace, task: Task, test: list[Row], answers: list[list[str]]) -> None:
+def write_edit_sheet(args: Namespace, task: Task, test: list[Row], answers: list[list[str]]) -> bool:
+    """Says whether there is a sheet."""
     path, directions = args.out / "edit_sheet.csv", len(task.labels) * (len(task.labels) - 1)
     solvers = [[row.but({"prediction": x}) for row, x in zip(test, model, strict=True)] for model in answers]
     if path.exists():
         note(f"kept {path}, which you may have filled in; delete it to get a new one")
     elif picks := edits.pick(test, solvers, max(1, 120 // directions), args.seed):
         write_sheet(path, picks, task.fields, task.context[-1])
+    return path.exists()
+
+
+def describe(args: Namespace, task: Task, train: int, test: int, seen: int, unseen: int, scored: int) -> str:
+    test_name = args.test or f"the rest, split by context with seed {args.seed} (see probes/)"
+    text = f"Training: {train:,} rows of {args.train}. Test: {test:,} rows of {test_name}. "
+    text += f"Context: {', '.join(task.context)}. Target: {', '.join(task.target)}."
+    if seen + unseen < train + test:
+        text += f" With each shared context given to one side, the cues rest on {seen:,} and {unseen:,}."
+    if args.model or args.predictions:
+        text += f" Model: {args.model or ', '.join(map(str, args.predictions))}, on {scored:,} test rows."
+    return text
 
 
 def main() -> None:
@@ -112,7 +122,7 @@ def main() -> None:
     if not (seen and unseen):
         raise InputError(f"{args.train} and {args.test} have too few different contexts; check --context")
     rows = sample(test, args.eval_limit)
-    probes = reliance.probe_rows(sample(rows, args.probe_size), task, args.seed)
+    probes = probe_rows(sample(rows, args.probe_size), task, args.seed)
     models, probed = model_predictions(args, task, rows, probes)
 
     def fit(some: list[Row], fields: tuple[str, ...]) -> Scorer:
@@ -124,37 +134,35 @@ def main() -> None:
     # Does the data contain shortcuts? The answer rests only on test contexts that training never saw.
     inputs = {"target alone": task.target, "context alone": task.context, "both": task.fields}
     bags = {name: fit(train, fields) for name, fields in inputs.items()}
-    baselines = {name: answers(bag, test) for name, bag in bags.items()}
+    predicted = {name: answers(bag, test) for name, bag in bags.items()}
     blind = {name: bags[name] if len(seen) == len(train) else fit(seen, inputs[name]) for name in list(inputs)[:2]}
     cues, tests, threshold = find_cues(seen, unseen, task)
-    data = shortcuts.data_answer(cues, {name: answers(bag, unseen) for name, bag in blind.items()}, unseen, task)
-    data_tables = [shortcuts.baselines_table(baselines, test, task), *cue_tables(cues, tests, threshold)]
-    data_tables.append(shortcuts.hygiene_table(train, test, task))
+    answer = shortcuts.data_answer(cues, {name: answers(bag, unseen) for name, bag in blind.items()}, unseen, task)
+    baselines = shortcuts.baselines(predicted, test, task)
+    data = report.Finding(answer, charts=report.data_charts(baselines, cues))
+    data.tables += [report.baselines_table(baselines, len(test)), *report.cue_tables(cues, tests, threshold)]
+    data.tables.append(shortcuts.hygiene_table(train, test, task))
 
     # Does the model rely on them?
+    model = report.Finding(reliance.answer_of("untested", [], task))
     if models:
         named = cue_directions(cues, seen, rows, task)
-        model, model_tables = reliance.model_answer(models, rows, named, blind["target alone"](rows), task, data)
-        model_tables += [reliance.survival_table(models, probed)] if probed else []
-    else:
-        model, model_tables = reliance.answer_of("untested", [], task), []
+        model = reliance.model_finding(models, rows, named, blind["target alone"](rows), task, answer)
+    if probed:
+        model.tables.append(survival_table(models, probed))
 
     if not (args.out / "audit.json").exists():
         write_json(args.out / "audit.json", {"format": 1})  # marks the folder as ours, should the rest be interrupted
     write_probes(args, task, train, rows, probes)
-    write_edit_sheet(args, task, test, [baselines["target alone"], baselines["both"]])
-    test_name = args.test or f"the rest, split by context with seed {args.seed} (see probes/)"
-    about = f"Training: {len(train):,} rows of {args.train}. Test: {len(test):,} rows of {test_name}. "
-    about += f"Context: {', '.join(task.context)}. Target: {', '.join(task.target)}."
-    if len(seen) + len(unseen) < len(train) + len(test):
-        about += f" With each shared context given to one side, the cues rest on {len(seen):,} and {len(unseen):,}."
-    if models:
-        about += f" Model: {args.model or ', '.join(map(str, args.predictions))}, on {len(rows):,} test rows."
-    facts = {"labels": task.labels, "data": {str(path): sha256(path) for path in (args.train, args.test) if path}}
-    outside = not args.model and len(probed) < len(probes)
-    write_report(args.out, about, [data, model], cues, [data_tables, model_tables], outside, facts)
-    for question, answer in zip(QUESTIONS.values(), (data, model), strict=True):
-        print(f"{question} {answer.summary}", *(f"  {line}" for line in answer.evidence), sep="\n")
+    next_steps = [report.BRING_BACK] if not args.model and len(probed) < len(probes) else []
+    if write_edit_sheet(args, task, test, [predicted["target alone"], predicted["both"]]):
+        next_steps.append(report.SHEET)
+    about = describe(args, task, *map(len, (train, test, seen, unseen, rows)))
+    report.write_report(args.out, about, [data, model], next_steps)
+    checksums = {str(path): sha256(path) for path in (args.train, args.test) if path}
+    report.write_numbers(args.out, [data, model], cues, {"labels": task.labels, "data": checksums})
+    for question, finding in zip(report.QUESTIONS.values(), (data, model), strict=True):
+        print(f"{question} {finding.answer.summary}", *finding.answer.evidence, sep="\n  ")
     note(f"wrote {args.out / 'report.md'}")
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from analysis import hans
 from analysis.join import Lines, join, load, model_names
-from analysis.tables import add_json_flag, check_json, show
+from analysis.tables import add_json_flag, show
 from data import cli
 from data.cli import IS_MAIN, InputError
 from data.files import check_output, write_jsonl, write_text
@@ -31,11 +31,7 @@ def parse_args() -> Namespace:
     source.add_argument("--predictions", nargs="+", type=Path, metavar="FILE", help="JSONL, or the official CSV")
     add = parser.add_argument
     add("--data", type=Path, metavar="FILE", help="HANS; our own prediction files need it only for --mistakes")
-    add(
-        "--shuffle-words",
-        action="store_true",
-        help="also without word order; --predictions needs NAME-shuffled.EXT too",
-    )
+    add("--shuffle-words", action="store_true", help="also without word order; --predictions needs NAME-shuffled.EXT")
     add("--seed", type=cli.seed, default=0, help="for --shuffle-words")
     add("--mistakes", type=cli.number(int, 0), default=7, metavar="N", help="list N pairs wrongly called entailment")
     add("--brief", action="store_true", help="only each model's accuracy with and without cues")
@@ -70,7 +66,6 @@ def run_models(args: Namespace, versions: list[list[Row]]) -> list[list[Lines]]:
 
 def main() -> None:
     args = parse_args()
-    check_json(args.json)
     for path in (args.csv, args.write_shuffled):
         check_output(path, args.overwrite, [args.data, *(args.predictions or ())])
     rows = sample(read_examples(args.data, HANS, args.label_map), args.eval_limit) if args.data else []

@@ -8,13 +8,12 @@ By default the inputs are the two pairs of Kavumba et al.'s Figure 3: the same w
 import shlex
 import sys
 from argparse import Namespace
-from pathlib import Path
 
 import numpy as np
 
 from analysis import figures
 from analysis.attention import overlap
-from analysis.tables import Cell, Table, add_json_flag, check_json, show
+from analysis.tables import Cell, Table, add_json_flag, show
 from data import cli
 from data.cli import InputError
 from data.reader import Row
@@ -36,15 +35,13 @@ def parse_args() -> Namespace:
     add("--first", nargs="+", default=FIRST, metavar="FIELD=TEXT", help="the first input")
     add("--second", nargs="+", default=SECOND, metavar="FIELD=TEXT", help="the second input")
     add("--layers", nargs="+", metavar="N", help="numbers from 1, or all (default: the first two and the last)")
-    add("--out", type=Path, default="attention.png", metavar="FILE", help="a .png, .pdf or .svg")
+    add("--out", type=figures.figure_path, default="attention.png", metavar="FILE", help="a .png, .pdf or .svg")
     add_json_flag(parser)
     add_device_flags(parser)
     return parser.parse_args()
 
 
-def attention_maps(
-    saved: Saved, rows: list[Row], args: Namespace
-) -> tuple[list[np.ndarray], list[list[str]], list[str]]:
+def attend(saved: Saved, rows: list[Row], args: Namespace) -> tuple[list[np.ndarray], list[list[str]], list[str]]:
     """For each row: its (layers, heads, queries, keys) weights, its tokens, and the model's prediction."""
     import torch
 
@@ -69,18 +66,12 @@ def attention_maps(
 
 def main() -> None:
     args = parse_args()
-    check_json(args.json)
-    figures.check_figure(args.out)
     source = locate_roberta(args.model)
-    prompt = {
-        "template": NLI_TEMPLATE,
-        "verbalizer": NLI_VERBALIZER,
-        "max_length": source.max_length,
-        "decoding": "one-pass",
-    }
-    saved = (
-        open_model(args.model) if source.run or source.labels else Saved(source, "prompt", TASKS["mnli"], prompt, None)
-    )
+    if source.run or source.labels:
+        saved = open_model(args.model)
+    else:
+        prompt = {"template": NLI_TEMPLATE, "verbalizer": NLI_VERBALIZER, "decoding": "one-pass"}
+        saved = Saved(source, "prompt", TASKS["mnli"], prompt | {"max_length": source.max_length}, None)
     rows = [typed_example(args.first, saved.task, "--first"), typed_example(args.second, saved.task, "--second")]
     depth = source.config.get("num_hidden_layers", 12)
     every = [str(n) for n in range(1, depth + 1)]
@@ -89,16 +80,15 @@ def main() -> None:
         raise InputError(f"--layers takes numbers from 1 to {depth}, or all")
     layers = [int(layer) for layer in wanted]
 
-    maps, tokens, predictions = attention_maps(saved, rows, args)
+    maps, tokens, predictions = attend(saved, rows, args)
     means = [weights.mean(1).astype(float).round(4).tolist() for weights in maps]
     figures.save(args.out, figures.attention, means, tokens, layers)
     alike = [overlap(maps, tokens, words_only) for words_only in (False, True)]
     cells: list[list[Cell]] = [[str(layer), *(values[layer - 1] for values in alike)] for layer in layers]
     cells.append([f"mean of all {depth}", *(float(np.mean(np.array(x))) if x[0] is not None else None for x in alike)])
     notes = [f"Predictions: {predictions[0]} for the first input, {predictions[1]} for the second."]
-    table = Table(
-        "Overlap of attention (100 is identical)", ["layer", "shared tokens", "without <s> and </s>"], cells, notes
-    )
+    columns = ["layer", "shared tokens", "without <s> and </s>"]
+    table = Table("Overlap of attention (100 is identical)", columns, cells, notes)
     command = shlex.join(["python", "plot_attention.py", *sys.argv[1:]])
     show([table], args.json, command=command, predictions=predictions, tokens=tokens, maps=means)
 

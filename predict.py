@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from analysis.stats import softmax
-from analysis.tables import Table, add_json_flag, check_json, metrics_table, show
+from analysis.tables import Table, add_json_flag, metrics_table, show
 from data import cli
 from data.cli import IS_MAIN, InputError
 from data.files import check_output, write_jsonl
@@ -65,7 +65,6 @@ def likeliest_words(saved: Saved, rows: list[Row], args: Namespace) -> Table:
 
 def main() -> None:
     args = parse_args()
-    check_json(args.json)
     check_output(args.out, args.overwrite, [args.data])
     saved = open_model(args.model, args.label_map)
     if args.top_k and saved.kind != "prompt":

@@ -13,7 +13,7 @@ import numpy as np
 
 from analysis import confidence, edits, figures, gaps
 from analysis.join import Lines, column, has_logits, load
-from analysis.tables import Table, add_json_flag, check_json, show
+from analysis.tables import Table, add_json_flag, show
 from data import cli
 from data.cli import InputError, note
 from data.files import check_output, write_jsonl
@@ -72,14 +72,10 @@ def gap(args: Namespace) -> list[Table]:
         values = column(data or models[0], args.field)
         cue, notes = values == args.with_cues.lower(), [f"With cues: {args.field} is {args.with_cues}."]
         if not cue.any():
-            raise InputError(
-                f"no {args.field} is {args.with_cues!r}; set --with-cues to one such as {str(values[0])!r}"
-            )
+            raise InputError(f"no {args.field} is {args.with_cues!r}; set --with-cues to one such as '{values[0]}'")
     title = "Accuracy" + (f", mean ± sd of {len(models)} models" if len(models) > 1 else "")
-    return [
-        gaps.subsets_table(models, {"with cues": cue, "without cues": ~cue}, title, notes),
-        gaps.gap_by_label(models, cue),
-    ]
+    subsets = {"with cues": cue, "without cues": ~cue}
+    return [gaps.subsets_table(models, subsets, title, notes), gaps.gap_by_label(models, cue)]
 
 
 def shift(args: Namespace) -> list[Table]:
@@ -91,7 +87,7 @@ def shift(args: Namespace) -> list[Table]:
     x, y = confidence.gold_confidence(partial, fitted[0]), confidence.gold_confidence(full, fitted[1])
     if args.figure:
         figures.save(args.figure, figures.shift, {"": (x[0], y[0])})
-    files = [str(path) for path in args.partial + args.predictions]
+    files = args.partial + args.predictions
     return [confidence.shift_table(partial, full, x, y), confidence.temperature_table(files, fitted[0] + fitted[1])]
 
 
@@ -118,11 +114,7 @@ def score_edits(args: Namespace) -> list[Table]:
         figures.save(args.ternary, figures.ternary, edits.simplex_points(before[0], after[0], fitted[0]), labels)
     if args.figure:
         figures.save(args.figure, figures.old_label, {"": (x[0], y[0])})
-    return [
-        *tables,
-        edits.old_label_table(x, y),
-        confidence.temperature_table(list(map(str, args.predictions)), fitted),
-    ]
+    return [*tables, edits.old_label_table(x, y), confidence.temperature_table(args.predictions, fitted)]
 
 
 def pick(args: Namespace) -> list[Table]:
@@ -152,13 +144,15 @@ def agreement(args: Namespace) -> list[Table]:
     if not (both := [pair for pair in pairs if all(pair)]):
         raise InputError(f"{args.data}: no row has both {' and '.join(args.fields)}; name the columns with --fields")
     cells = edits.agreement_cells(*zip(*both, strict=True))
-    notes = [f"{len(rows) - len(both)} rows lack one of the labels, and are left out."] * (len(both) < len(rows))
-    notes += ["Kappa is undefined: there is only one label."] * (cells[-1] is None)
+    notes = [f"{len(rows) - len(both)} rows lack one of the labels, and are left out."] if len(both) < len(rows) else []
+    if cells[-1] is None:
+        notes.append("Kappa is undefined: there is only one label.")
     return [Table(str(args.data), ["n", "agreement", "by chance", "kappa"], [cells], notes)]
 
 
 FILES: dict[str, Any] = {"type": Path, "nargs": "+", "default": [], "metavar": "FILE"}
 FILE: dict[str, Any] = {"type": Path, "metavar": "FILE"}
+FIGURE = FILE | {"type": figures.figure_path}
 FLAGS: dict[str, dict[str, Any]] = {
     "--partial": FILES | {"help": "predictions of partial-input models"},
     "--predictions": FILES | {"help": "predictions of the model under test; several are seeds"},
@@ -170,8 +164,8 @@ FLAGS: dict[str, dict[str, Any]] = {
     "--data": FILE | {"help": "the examples, for their text, or for gold labels that the predictions lack"},
     "--field": {"help": "split by this field instead of by --partial, as in --field subset"},
     "--with-cues": {"default": "easy", "metavar": "VALUE", "help": "the value of --field that marks cues"},
-    "--figure": FILE | {"help": "draw the first model's confidence: a .png, .pdf or .svg"},
-    "--ternary": FILE | {"help": "draw its ternary maps, for three labels"},
+    "--figure": FIGURE | {"help": "draw the first model's confidence: a .png, .pdf or .svg"},
+    "--ternary": FIGURE | {"help": "draw its ternary maps, for three labels"},
     "--out": {"type": Path, "help": "where to write: a folder for split, a CSV file for pick"},
     "--overwrite": {"action": "store_true", "help": "replace what is at --out"},
     "--each": {"type": cli.positive, "default": 50, "metavar": "N", "help": "examples for each old and new label"},
@@ -179,15 +173,12 @@ FLAGS: dict[str, dict[str, Any]] = {
     "--seed": {"type": cli.seed, "default": 0, "help": "decides which examples"},
     "--fields": {"nargs": 2, "default": ["label", "second_label"], "metavar": "FIELD", "help": "the two columns"},
 }
+CONFIDENCE = "--dev --no-calibration --figure"
 COMMANDS = {  # name: function, required flags, other flags
     "split": (split, "--partial --data --out", "--overwrite"),
     "gap": (gap, "--predictions", "--partial --field --with-cues --data"),
-    "shift": (shift, "--partial --predictions", "--partial-dev --dev --no-calibration --figure --data"),
-    "edits": (
-        score_edits,
-        "--predictions",
-        "--partial --ngrams --originals --dev --no-calibration --figure --ternary --data",
-    ),
+    "shift": (shift, "--partial --predictions", f"--partial-dev {CONFIDENCE} --data"),
+    "edits": (score_edits, "--predictions", f"--partial --ngrams --originals {CONFIDENCE} --ternary --data"),
     "pick": (pick, "--partial --data --out", "--ngrams --each --edit --seed --overwrite"),
     "agreement": (agreement, "--data", "--fields"),
 }
@@ -198,6 +189,7 @@ def main() -> None:
     commands = parser.add_subparsers(required=True, dest="command")
     for name, (function, required, optional) in COMMANDS.items():
         command = commands.add_parser(name, help=function.__doc__, description=function.__doc__)
+        command.set_defaults(function=function)
         for flag in f"{required} {optional}".split():
             command.add_argument(flag, required=flag in required.split(), **FLAGS[flag])
         if name == "pick":
@@ -209,10 +201,7 @@ def main() -> None:
         cli.add_label_map(command)
         add_json_flag(command)
     args = parser.parse_args()
-    check_json(args.json)
-    for name in ("figure", "ternary"):
-        figures.check_figure(getattr(args, name, None))
-    show(COMMANDS[args.command][0](args), args.json)
+    show(args.function(args), args.json)
 
 
 if __name__ == "__main__":

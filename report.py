@@ -13,13 +13,14 @@ from analysis import figures, hans, kavumba, srikanth
 from analysis.claims import claims_table
 from analysis.export import to_csv, to_latex
 from analysis.results import PAPERS, Results, Section, archive, find_runs
-from analysis.tables import Table, add_json_flag, check_json, render, show
+from analysis.tables import Table, add_json_flag, render, show
 from data import cli
 from data.cli import InputError, note
 from data.files import read_json, write_text
 from data.generate import MARKER
-from data.reader import read_lines, read_rows
+from data.reader import read_rows
 from data.tasks import HANS, read_examples
+from data.text import read_lines
 
 TITLE = "# Results"
 MEANINGLESS = "A tiny random model on generated data: these numbers mean nothing."
@@ -87,35 +88,26 @@ def training_data(run: dict[str, Any]) -> str:
     return f"a sample: {rows['used']:,} of {whole:,}" if is_sample else f"{rows['used']:,}"
 
 
-def provenance(results: Results, key: str) -> str:
+def provenance(results: Results, key: str, section: Section) -> str:
     """The commands behind the section that has just been built, and which of its runs are missing or sampled."""
-    kinds = list(dict.fromkeys(results.asked))
+    kinds = list(dict.fromkeys([*results.asked, *section.also_from]))
     records = {folder.name: results.record(folder) for kind in kinds for folder in results.runs(kind)}
     text = f"Made by `make {key}`."
     if sampled := [name for name, run in records.items() if "task" in run and "sample" in training_data(run)]:
         text += f" Rests on a sample of the training set: {', '.join(sampled)}."
     if absent := [f"`{kind}`" for kind in kinds if not results.runs(kind)]:
         text += f" **Runs that are missing:** {', '.join(absent)}."
-    commands = "\n".join(run["command"] for run in records.values())
-    return text + (
-        f"\n\n<details><summary>Commands</summary>\n\n```\n{commands}\n```\n\n</details>\n" if records else "\n"
-    )
+    if commands := "\n".join(run["command"] for run in records.values()):
+        text += f"\n\n<details><summary>Commands</summary>\n\n```\n{commands}\n```\n\n</details>"
+    return text + "\n"
 
 
 def runs_table(results: Results) -> Table:
     runs = {name: run for name, folder in results.folders.items() if "task" in (run := results.record(folder))}
-    rows = [
-        [
-            name,
-            run["base_model"]["name"],
-            training_data(run),
-            run["settings"]["steps"],
-            run["device"],
-            run["precision"],
-            round(run["seconds"]),
-        ]
-        for name, run in runs.items()
-    ]
+    rows = []
+    for name, run in runs.items():
+        trained = run["base_model"]["name"], training_data(run), run["settings"]["steps"]
+        rows.append([name, *trained, run["device"], run["precision"], round(run["seconds"])])
     total = f"In all, {sum(run['seconds'] for run in runs.values()) / 60:.0f} minutes; runs may have overlapped."
     return Table("Runs", ["run", "model", "training rows", "steps", "device", "precision", "seconds"], rows, [total])
 
@@ -128,12 +120,12 @@ def write_section(section: Section, key: str, out: Path, warning: str) -> list[s
     page = []
     for n, table in enumerate(section.tables, 1):
         table = replace(table, notes=[*table.notes, *filter(None, [warning])])
-        name = f"tables/{key}" + f"-{n}" * (n > 1)
+        name = f"tables/{key}-{n}" if n > 1 else f"tables/{key}"
         write_text(out / f"{name}.csv", to_csv(table))
         write_text(out / f"{name}.tex", to_latex(table))
         page.append(render(table, markdown=True) + f"\n[CSV]({name}.csv), [LaTeX]({name}.tex)\n")
     for n, (draw, *arguments) in enumerate(section.figures, 1):
-        name = f"figures/{key}" + f"-{n}" * (n > 1) + ".png"
+        name = f"figures/{key}-{n}.png" if n > 1 else f"figures/{key}.png"
         if figures.save(out / name, draw, *arguments, title=warning):
             page.append(f"![{key}]({name})\n")
     return page
@@ -141,7 +133,6 @@ def write_section(section: Section, key: str, out: Path, warning: str) -> list[s
 
 def main() -> None:
     args = parse_args()
-    check_json(args.json)
     readme = args.out / "README.md"
     if not args.runs.is_dir() and args.use != []:
         raise InputError(f"--runs {args.runs} is not a folder; run make all first")
@@ -161,13 +152,10 @@ def main() -> None:
     for key, build in SECTIONS.items():
         results.asked.clear()
         sections[key] = build(results)
-        footers[key] = provenance(results, key)
+        footers[key] = provenance(results, key, sections[key])
     about = "K is Kavumba, Takahashi and Oda 2022, and S is Srikanth and Rudinger 2022. Figures are percentages."
-    page = [
-        f"{TITLE}\n",
-        *[f"**{warning}**\n"] * bool(warning),
-        f"{about} The last table gives each run's model and size.\n",
-    ]
+    page = [f"{TITLE}\n", f"**{warning}**\n"] if warning else [f"{TITLE}\n"]
+    page.append(f"{about} The last table gives each run's model and size.\n")
     page += write_section(Section([claims]), "claims", args.out, warning)
     for key, section in sections.items():
         page += [f"## {SECTIONS[key].__doc__}\n", *write_section(section, key, args.out, warning), footers[key]]
@@ -177,7 +165,7 @@ def main() -> None:
         archive(results, args.out / "runs")
     shown = [replace(t, title=f"{key}: {t.title}") for key in args.show or () for t in sections[key].tables]
     show(shown if args.show else [claims], args.json)
-    note(f"wrote {readme}" + f". {warning}" * bool(warning))
+    note(f"wrote {readme}. {warning}" if warning else f"wrote {readme}")
 
 
 if __name__ == "__main__":

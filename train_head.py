@@ -13,7 +13,7 @@ from argparse import Namespace
 from functools import partial
 from typing import Any
 
-from analysis.tables import add_json_flag, check_json, metrics_table, show
+from analysis.tables import add_json_flag, metrics_table, show
 from data import cli
 from data.cli import InputError, number, positive
 from data.perturb import seen_fields, view
@@ -86,7 +86,6 @@ def run_roberta(args: Namespace, task: Task, splits: Splits) -> dict[str, Any]:
 
 def main() -> None:
     args = parse_args()
-    check_json(args.json)
     task = with_flags(TASKS[args.task] if args.task else Task("custom", (), ()), args)
     task, splits = read_splits(args, task, size=args.train_size)
     run = run_ngrams(args, task, splits) if args.model == "ngrams" else run_roberta(args, task, splits)

@@ -12,7 +12,7 @@ In a template, {field:bare} drops the field's final punctuation, and {field:lowe
 from argparse import Namespace
 from dataclasses import replace
 
-from analysis.tables import add_json_flag, check_json, metrics_table, show
+from analysis.tables import add_json_flag, metrics_table, show
 from data import cli
 from data.cli import InputError, note, number, positive
 from data.perturb import mirror
@@ -83,7 +83,6 @@ def choose_prompt(args: Namespace) -> Task:
 
 def main() -> None:
     args = parse_args()
-    check_json(args.json)
     task = choose_prompt(args)
     if task.multiple_choice:
         task, splits = read_splits(args, task, size=args.shots)

@@ -1,14 +1,17 @@
 """The audit's report.md and audit.json."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from analysis import figures
-from analysis.cues import LENGTH, OVERLAP, Cue
-from analysis.shortcuts import Answer, cue_name, cue_table, leading
-from analysis.tables import Number, Table, escape, render, table_json
+import numpy as np
+
+from analysis import figures, stats
+from analysis.cues import Cue, leading
+from analysis.join import Lines, right
+from analysis.shortcuts import Answer
+from analysis.tables import Cell, Number, Table, escape, render, table_json
 from data.files import write_json, write_text
 
 QUESTIONS = {
@@ -25,6 +28,32 @@ SHEET = (
     "row's `label` becomes true; then run `predict.py` on the sheet, and `probe_partial.py edits` on its predictions."
     " That is the direct test of whether a model reads the context."
 )
+Charts = dict[str, tuple[Any, ...]]  # by file name: a function of `analysis.figures`, and its arguments
+
+
+@dataclass
+class Finding:
+    """One question's part of the report."""
+
+    answer: Answer
+    tables: list[Table] = field(default_factory=list)
+    charts: Charts = field(default_factory=dict)
+
+
+def baselines_table(baselines: Mapping[str, Sequence[Number]], test_rows: int) -> Table:
+    rows: list[list[Cell]] = [[name, *scores] for name, scores in baselines.items()]
+    return Table(f"Baselines on {test_rows:,} test rows", ["model", "accuracy", "balanced accuracy"], rows)
+
+
+def cue_table(title: str, cues: Sequence[Cue], *notes: str) -> Table:
+    rows: list[list[Cell]] = []
+    for cue in cues:
+        test_share = None if cue.test_share is None else 100 * cue.test_share
+        in_train = [100 * cue.coverage, 100 * cue.share, 100 * cue.base_rate, cue.z]
+        in_test = [cue.test_rows, test_share]
+        rows.append([str(cue), cue.label, *in_train, *in_test, "yes" if cue.holds else "no", cue.example[:100]])
+    columns = ["cue", "label", "coverage", "share", "base rate", "z", "test rows", "test share", "holds", "example"]
+    return Table(title, columns, rows, notes if cues else [*notes, "None was found."])
 
 
 def cue_tables(cues: Sequence[Cue], tests: int, threshold: float) -> list[Table]:
@@ -33,64 +62,51 @@ def cue_tables(cues: Sequence[Cue], tests: int, threshold: float) -> list[Table]
         f"After {tests:,} tests, a cue needs z above {threshold:.1f}. It holds if z is above 1.96 on the test rows of "
         f"unseen contexts. These are each label's strongest 15; audit.json has all {len(cues)} cues."
     )
-    shapes = [cue for cue in cues if cue.field in (LENGTH, OVERLAP)]
-    return [cue_table("Words and word pairs", leading(cues, 15), [text]), cue_table("Length and overlap", shapes, [])]
+    shapes = [cue for cue in cues if not cue.is_lexical]
+    return [cue_table("Words and word pairs", leading(cues, 15), text), cue_table("Length and overlap", shapes)]
 
 
-def write_report(
-    out: Path,
-    about: str,
-    answers: Sequence[Answer],
-    cues: Sequence[Cue],
-    tables: Sequence[Sequence[Table]],
-    outside: bool,
-    facts: Mapping[str, Any],
-) -> None:
-    """`answers` and `tables` have one entry for each question; the first table holds the baselines."""
+def data_charts(baselines: Mapping[str, Sequence[Number]], cues: Sequence[Cue]) -> Charts:
+    short = {name.removeprefix("n-grams, ").partition(":")[0]: scores for name, scores in baselines.items()}
+    kinds = enumerate(("accuracy", "balanced accuracy"))
+    series = {kind: {name: scores[n] for name, scores in short.items()} for n, kind in kinds}
+    charts: Charts = {"baselines": (figures.bars, {"": series}, "majority baseline, and n-grams by input")}
+    if shown := leading(cues, max(1, 18 // max(1, len({cue.label for cue in cues}))))[:24]:
+        points = [(f"{str(c)[:50]} → {c.label[:20]}", c.base_rate, c.share, c.test_share) for c in shown]
+        charts["cues"] = figures.cue_shares, points
+    return charts
+
+
+def model_charts(models: Sequence[Lines], subsets: Mapping[str, np.ndarray]) -> Charts:
+    hits, groups = right(models), {}
+    for name, chosen in {**subsets, "overall": np.ones(hits.shape[1], bool)}.items():
+        if chosen.any():
+            groups[name.replace(" for ", "\nfor ") + f"\nn = {chosen.sum():,}"] = stats.share(hits[:, chosen])
+    return {"model": (figures.bars, {"": {"the model": groups}}, "test rows")}
+
+
+def write_report(out: Path, about: str, findings: Sequence[Finding], next_steps: Sequence[str]) -> None:
     page = ["# Shortcut audit\n"]
-    for question, answer in zip(QUESTIONS.values(), answers, strict=True):
-        page += [f"**{question}** {answer.summary}\n", "".join(f"- {escape(line)}\n" for line in answer.evidence)]
+    for question, finding in zip(QUESTIONS.values(), findings, strict=True):
+        page.append(f"**{question}** {finding.answer.summary}\n")
+        page.append("".join(f"- {escape(line)}\n" for line in finding.answer.evidence))
     page.append(f"{escape(about)} Figures are percentages; brackets hold 95% intervals, or 99% in the two answers.\n")
-
-    names = ["majority", *(str(row[0]).removeprefix("n-grams, ") for row in tables[0][0].rows[1:])]
-    series = {
-        tables[0][0].columns[n]: dict(zip(names, (row[n] for row in tables[0][0].rows), strict=True)) for n in (1, 2)
-    }
-    shown = leading(cues, max(1, 18 // max(1, len({cue.label for cue in cues}))))[:24]
-    points = [(f"{cue_name(c)[:50]} → {c.label[:20]}", c.base_rate, c.share, c.test_share) for c in shown]
-    charts: list[list[tuple[Any, ...]]] = [
-        [("baselines", figures.bars, {"": series}, "majority baseline, and n-grams by input")],
-        [],
-    ]
-    charts[0] += [("cues", figures.cue_shares, points)] * bool(points)
-    if tables[1]:
-        groups = {
-            f"{str(row[0]).replace(' for ', chr(10) + 'for ')}\nn = {row[1]:,}": row[2]
-            for row in tables[1][0].rows
-            if isinstance(row[2], Number)
-        }
-        charts[1].append(("model", figures.bars, {"": {"the model": groups}}, "test rows"))
     for name in ("baselines", "cues", "model"):
         (out / "figures" / f"{name}.png").unlink(missing_ok=True)
+    for heading, finding in zip(("The data", "The model"), findings, strict=True):
+        page += [f"## {heading}\n", f"Answer: `{finding.answer.verdict}`. {finding.answer.rule}\n"]
+        for name, chart in finding.charts.items():
+            if figures.save(out / "figures" / f"{name}.png", *chart):
+                page.append(f"![{name}](figures/{name}.png)\n")
+        page += [render(table, markdown=True) for table in finding.tables]
+    if next_steps:
+        page += ["## What to do next\n", *(f"{step}\n" for step in next_steps)]
+    write_text(out / "report.md", "\n".join(filter(None, page)))
 
-    for heading, answer, section, drawn in zip(("The data", "The model"), answers, tables, charts, strict=True):
-        page += [f"## {heading}\n", f"Answer: `{answer.verdict}`. {answer.rule}\n"]
-        page += [
-            f"![{name}](figures/{name}.png)\n"
-            for name, *chart in drawn
-            if figures.save(out / "figures" / f"{name}.png", *chart)
-        ]
-        page += [render(table, markdown=True) for table in section]
-    steps = [BRING_BACK] * outside + [SHEET] * (out / "edit_sheet.csv").exists()
-    write_text(
-        out / "report.md",
-        "\n".join(filter(None, page + ["## What to do next\n"] * bool(steps) + [f"{s}\n" for s in steps])),
-    )
-    write_json(out / "audit.json", {
-        "format": 1,
-        **{key: answer.verdict for key, answer in zip(QUESTIONS, answers, strict=True)},
-        "answers": {key: asdict(answer) for key, answer in zip(QUESTIONS, answers, strict=True)},
-        **facts,
-        "tables": [table_json(table) for section in tables for table in section],
-        "cues": [asdict(cue) for cue in cues],
-    })  # fmt: skip
+
+def write_numbers(out: Path, findings: Sequence[Finding], cues: Sequence[Cue], facts: Mapping[str, Any]) -> None:
+    answers = {key: asdict(finding.answer) for key, finding in zip(QUESTIONS, findings, strict=True)}
+    verdicts = {key: answer["verdict"] for key, answer in answers.items()}
+    tables = [table_json(table) for finding in findings for table in finding.tables]
+    details = {"answers": answers, **facts, "tables": tables, "cues": [asdict(cue) for cue in cues]}
+    write_json(out / "audit.json", {"format": 1} | verdicts | details)

@@ -9,6 +9,7 @@ from analysis import confidence, gaps, hans, kavumba, srikanth, stats
 from analysis.join import Lines, right
 from analysis.results import MISSING, Results
 from analysis.tables import Cell, Number, Table
+from data.predictions import majority
 
 RULE = (
     "A claim is supported or contradicted only when its 95% interval, in brackets, says so. It is not tested at this "
@@ -21,9 +22,9 @@ def verdict(margins: Sequence[Number | None], rests_on: Sequence[list[Lines]] = 
     """The claim is that every margin is above zero."""
     if not all(map(gaps.beats_majority, rests_on)):
         return "not tested at this scale"
-    if any(margin and (margin.high or 0) < 0 for margin in margins):
+    if any(margin and margin.below(0) for margin in margins):
         return "contradicted"
-    return "supported" if all(margin and (margin.low or 0) > 0 for margin in margins) else "inconclusive"
+    return "supported" if all(margin and margin.above(0) for margin in margins) else "inconclusive"
 
 
 def minus(number: Number, threshold: float) -> Number:
@@ -51,7 +52,8 @@ def cue_claim(
     hits, zero = results.hits(kind, file, like), "zero-shot-copa-*" if "copa" in kind else "zero-shot-nli"
     gap = stats.difference(hits[:, cue], hits[:, ~cue])
     change = widening(hits, results.hits(zero, file, like), cue) if results.runs(zero) else ""
-    return [verdict([gap], [results.get(kind, own), *[like] * voted]), f"gap {gap or 'undefined'}{change}"]
+    rests_on = [results.get(kind, own), like] if voted else [results.get(kind, own)]
+    return [verdict([gap], rests_on), f"gap {gap or 'undefined'}{change}"]
 
 
 def kavumba_claims(results: Results) -> Iterator[list[Cell]]:
@@ -60,11 +62,8 @@ def kavumba_claims(results: Results) -> Iterator[list[Cell]]:
         task, own = kavumba.NLI_SETS[name]
         like = results.get(f"prompt-{task}", "hans-test")
         cue = hans.entailed(like[0]) if like else None
-        yield [
-            claim,
-            f"HANS, {name} prompts",
-            *cue_claim(results, f"prompt-{task}", "hans-test", own, like, cue, False),
-        ]
+        cells = cue_claim(results, f"prompt-{task}", "hans-test", own, like, cue, False)
+        yield [claim, f"HANS, {name} prompts", *cells]
     for name, (task, file) in kavumba.NLI_SETS.items():
         for splitter, kind in kavumba.SPLITTERS.items():
             split = kavumba.vote(results, kind.format(task), file)
@@ -87,13 +86,12 @@ def kavumba_claims(results: Results) -> Iterator[list[Cell]]:
 
 def srikanth_claims(results: Results) -> Iterator[list[Cell]]:
     for task, name in srikanth.SETS.items():
-        partial, full, ngrams = (
-            results.get(f"{kind}-{task}", f"{task}-test") for kind in ("partial", "full", "ngrams-full")
-        )
+        kinds = "partial", "full", "ngrams-full"
+        partial, full, ngrams = (results.get(f"{kind}-{task}", f"{task}-test") for kind in kinds)
         cells: list[Cell] = [MISSING, None]
         if partial:
-            accuracy, majority = stats.proportion(right(partial)), gaps.majority(partial[0])
-            cells = [verdict([minus(accuracy, majority)]), f"partial input {accuracy}; majority {majority:.1f}"]
+            accuracy, baseline = stats.proportion(right(partial)), majority(partial[0])
+            cells = [verdict([minus(accuracy, baseline)]), f"partial input {accuracy}; majority {baseline:.1f}"]
         yield ["S: the data has shortcuts", name, *cells]
 
         cells = [MISSING, None]

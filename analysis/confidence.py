@@ -1,6 +1,7 @@
 """Srikanth and Rudinger's first experiment: does context raise calibrated confidence in the gold label?"""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -57,6 +58,6 @@ def shift_table(partial: Sequence[Lines], full: Sequence[Lines], x: np.ndarray, 
     return Table("Confidence in the gold label", columns, rows, notes)
 
 
-def temperature_table(names: Sequence[str], temperatures: Sequence[float]) -> Table:
-    rows: list[list[Cell]] = [[name, Number(t, digits=3)] for name, t in zip(names, temperatures, strict=True)]
+def temperature_table(files: Sequence[Path], temperatures: Sequence[float]) -> Table:
+    rows: list[list[Cell]] = [[str(path), Number(t, digits=3)] for path, t in zip(files, temperatures, strict=True)]
     return Table("Temperatures", ["predictions", "temperature"], rows)

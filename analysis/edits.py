@@ -39,16 +39,16 @@ def directions(before: Lines, after: Lines) -> Iterator[tuple[str, str, np.ndarr
 def edits_table(before: Sequence[Lines], after: Sequence[Lines], controls: Mapping[str, Sequence[Lines]]) -> Table:
     was, now = right(before), right(after)
     labels = {line["label"] for line in before[0] + after[0]} | set(labels_of(after[0]))
-    controlled = {name: right(models) for name, models in controls.items() if models}
-    best = int(now.mean(1).argmax())
+    compared = {"best seed": now[now.mean(1).argmax(), None]} if len(after) > 1 else {}
+    compared |= {"before the edit": was, "right both times": was & now}
+    compared |= {name: right(models) for name, models in controls.items() if models}
     rows: list[list[Cell]] = []
     for old, new, m in [*directions(before[0], after[0]), ("all", "all", np.ones(now.shape[1], bool))]:
-        cells = [stats.proportion(now[:, m]), *[stats.share(now[best, None, m])] * (len(after) > 1)]
-        cells += [stats.share(hits[:, m]) for hits in (was, was & now, *controlled.values())]
-        rows.append([old, new, int(m.sum()), *cells, 100 / len(labels)])
-    columns = ["old label", "new label", "n", "accuracy", *["best seed"] * (len(after) > 1), "before the edit"]
+        others = (stats.share(hits[:, m]) for hits in compared.values())
+        rows.append([old, new, int(m.sum()), stats.proportion(now[:, m]), *others, 100 / len(labels)])
+    columns = ["old label", "new label", "n", "accuracy", *compared, "chance"]
     text = "The edits were made where a cue points to the old label, so a model blind to context scores low by design."
-    return Table("Accuracy on edited contexts", [*columns, "right both times", *controlled, "chance"], rows, [text])
+    return Table("Accuracy on edited contexts", columns, rows, [text])
 
 
 def old_label_confidence(before: Sequence[Lines], after: Sequence[Lines], t: Sequence[float]) -> list[np.ndarray]:

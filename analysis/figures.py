@@ -28,10 +28,12 @@ def can_draw() -> bool:
     return True
 
 
-def check_figure(path: Path | None) -> None:
-    if path and path.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise InputError(f"{path}: a figure's name must end in .png, .pdf or .svg")
-    check_output(path, overwrite=True)
+def figure_path(text: str) -> Path:
+    """An argparse type."""
+    if Path(text).suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise InputError(f"{text}: a figure's name must end in .png, .pdf or .svg")
+    check_output(Path(text), overwrite=True)
+    return Path(text)
 
 
 def save(path: Path, draw: Callable[..., None], *args: Any, title: str = "") -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from analysis import stats
 from analysis.join import Lines, column, right
 from analysis.tables import Cell, Table
+from data.predictions import majority
 
 
 def with_cues(partial: Sequence[Lines]) -> np.ndarray:
@@ -15,19 +16,13 @@ def with_cues(partial: Sequence[Lines]) -> np.ndarray:
     return right(partial).mean(0) > 0.5
 
 
-def majority(lines: Lines) -> float:
-    return 100 * max(Counter(line["label"] for line in lines).values()) / len(lines)
-
-
 def beats_majority(models: Sequence[Lines]) -> bool:
-    return (stats.proportion(right(models)).low or 0) > majority(models[0])
+    return stats.proportion(right(models)).above(majority(models[0]))
 
 
 def vote_notes(partial: Sequence[Lines]) -> list[str]:
-    hits = right(partial)
-    notes = [
-        f"The partial-input models score {stats.proportion(hits)}; the majority baseline is {majority(partial[0]):.1f}."
-    ]
+    hits, baseline = right(partial), majority(partial[0])
+    notes = [f"The partial-input models score {stats.proportion(hits)}; the majority baseline is {baseline:.1f}."]
     if ties := int((hits.mean(0) == 0.5).sum()):
         notes.append(f"{ties} tied votes count as without cues.")
     if not beats_majority(partial):

@@ -48,9 +48,8 @@ def summary_table(models: Sequence[Lines], names: Sequence[str], mean: bool = Tr
         rows.append(["mean ± sd", *summary(models)])
     cue = entailed(models[0])
     title = f"HANS accuracy: {cue.sum():,} pairs with cues (entailed), {(~cue).sum():,} without"
-    return Table(
-        title, ["model", *HALVES, "overall", "AUC"], rows, ["Always saying entailment scores 100 and 0, AUC 50."]
-    )
+    text = "Always saying entailment scores 100 and 0, AUC 50."
+    return Table(title, ["model", *HALVES, "overall", "AUC"], rows, [text])
 
 
 def groups(lines: Lines, key: str) -> Iterator[tuple[str, str, np.ndarray]]:
@@ -68,9 +67,9 @@ def table_by(models: Sequence[Lines], key: str) -> Table:
 
 def unchanged(models: Sequence[Lines], shuffled: Sequence[Lines], rows: np.ndarray) -> tuple[Number, Number]:
     """The share of two-way predictions that survive shuffling, and the share that would by chance."""
-    before, after = (np.array([two_way(lines) for lines in side])[:, rows] for side in (models, shuffled))
-    chance = [100 * stats.chance_agreement(a.tolist(), b.tolist()) for a, b in zip(before, after, strict=True)]
-    return stats.proportion(before == after), Number(float(np.mean(chance)))
+    before, after = (np.array([two_way(lines) for lines in side])[:, rows].tolist() for side in (models, shuffled))
+    same, chance = stats.unchanged(before, after)
+    return same, Number(chance)
 
 
 def shuffle_table(models: Sequence[Lines], shuffled: Sequence[Lines]) -> Table:
@@ -89,8 +88,7 @@ def mistakes(models: Sequence[Lines], data: list[Row], count: int) -> Table:
     for line, votes in zip(models[0], wrong.mean(0), strict=True):
         if votes > 0.5:
             by_subcase.setdefault(str(line.get("subcase", "")), []).append(text[line["id"]])
-    ranked = sorted(
-        ((n, name, row) for name, rows in by_subcase.items() for n, row in enumerate(rows)), key=lambda x: x[0]
-    )
+    ranked = [(turn, name, row) for name, rows in by_subcase.items() for turn, row in enumerate(rows)]
+    ranked.sort(key=lambda entry: entry[0])
     rows = [[row["id"], subcase, row["premise"], row["hypothesis"]] for _, subcase, row in ranked[:count]]
     return Table(f"Wrongly called entailment: {len(rows)} of {len(ranked)}", ["id", "subcase", *HANS.fields], rows)

@@ -26,11 +26,9 @@ def join(models: Sequence[Lines], names: Sequence[str], data: list[Row] | None =
         if missing := [row for row in rows if row["id"] not in lines]:
             cause = f"{name} lacks {len(missing)} of {len(rows)} ids, such as {missing[0]['id']!r} ({missing[0].where})"
             raise InputError(f"{cause}; predict the same rows, or pass the --eval-limit that it was made with")
+        if len(lines) > len(rows) and not data:
+            raise InputError(f"{name} has {len(lines) - len(rows)} ids that {names[0]} lacks; predict the same rows")
         if len(lines) > len(rows):
-            if not data:
-                raise InputError(
-                    f"{name} has {len(lines) - len(rows)} ids that {names[0]} lacks; predict the same rows"
-                )
             note(f"{name}: using {len(rows)} of its {len(lines)} predictions; the others are not among the rows scored")
     joined: list[Lines] = [[] for _ in models]
     for row in rows:
@@ -38,11 +36,8 @@ def join(models: Sequence[Lines], names: Sequence[str], data: list[Row] | None =
         gold = {key: version[key] for version in reversed(versions) for key in COPIED if key in version}
         if "label" not in gold:
             raise InputError(f"{row.where}: no gold label for {row['id']!r}; pass the labelled rows with --data")
-        for version in versions:
-            if version.get("label", gold["label"]) != gold["label"]:
-                raise InputError(
-                    f"{version.where}: the gold label of {row['id']!r} is {gold['label']!r} in another file"
-                )
+        if odd := [version for version in versions if version.get("label", gold["label"]) != gold["label"]]:
+            raise InputError(f"{odd[0].where}: the gold label of {row['id']!r} is {gold['label']!r} in another file")
         for ordered, version in zip(joined, versions[1:], strict=True):
             ordered.append(version.but(gold))
     check_labels(joined, names, rows)

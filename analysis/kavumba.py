@@ -9,10 +9,12 @@ from analysis import figures, gaps, hans, stats
 from analysis.join import Lines, join, right
 from analysis.results import MISSING, PAPERS, Results, Section, printed
 from analysis.tables import Cell, Number, Table
+from data.predictions import majority
 
 NLI_SETS = {"MNLI": ("mnli", "mnli-matched"), "MNLI-mm": ("mnli", "mnli-mismatched"), "SNLI": ("snli", "snli-test")}
 PROMPTS = {"MNLI": "prompt-mnli", "SNLI": "prompt-snli", "zero-shot": "zero-shot-nli"}
 SPLITTERS = {"hypothesis-only head": "hypothesis-{}", "hypothesis-only n-grams": "ngrams-partial-{}"}
+ACCURACY = ["seeds", "n", "accuracy", "majority"]
 GAP = ["seeds", "n with", "n without", "with cues", "without cues", "overall", "gap"]
 PAPER_GAP = ["paper: with", "paper: without", "paper: overall"]
 ZERO_SHOT = "A zero-shot row shows what tuning added; it is not a model free of cues."
@@ -21,7 +23,7 @@ ZERO_SHOT = "A zero-shot row shows what tuning added; it is not a model free of 
 def accuracy_cells(models: list[Lines]) -> list[Cell]:
     if not models:
         return [MISSING] * 4
-    return [len(models), len(models[0]), stats.proportion(right(models)), gaps.majority(models[0])]
+    return [len(models), len(models[0]), stats.proportion(right(models)), majority(models[0])]
 
 
 def hans_table(results: Results, kinds: dict[str, str], paper: dict[str, list[float]]) -> Table:
@@ -58,12 +60,11 @@ def figure_2a(results: Results) -> Section:
 
 def table_4(results: Results) -> Section:
     """K Table 4: HANS pairs that the MNLI prompts wrongly call entailment"""
-    results.runs("prompt-mnli")
     rows = results.facts.get("mistakes", [[MISSING] * 4])
-    credit = (
-        "Rows of HANS (McCoy, Pavlick and Linzen 2019; MIT licence). The paper's seven all swap subject and object."
+    text = "Rows of HANS (McCoy, Pavlick and Linzen 2019; MIT licence). The paper's seven all swap subject and object."
+    return Section(
+        [Table("Not entailed", ["id", "subcase", *hans.HANS.fields], rows, [text])], also_from=["prompt-mnli"]
     )
-    return Section([Table("Not entailed", ["id", "subcase", *hans.HANS.fields], rows, [credit])])
 
 
 def shuffled_pair(results: Results, kind: str) -> tuple[list[Lines], list[Lines]]:
@@ -104,13 +105,10 @@ def table_1(results: Results) -> Section:
     rows = []
     for name, (task, file) in NLI_SETS.items():
         for (model, kind), paper in zip(SPLITTERS.items(), ("k-table-1", "k-fasttext"), strict=True):
-            rows.append(
-                [name, model, *accuracy_cells(results.get(kind.format(task), file)), printed(PAPERS[paper][name])]
-            )
+            models = results.get(kind.format(task), file)
+            rows.append([name, model, *accuracy_cells(models), printed(PAPERS[paper][name])])
     text = "The paper's n-gram figures are fastText's, from Gururangan et al. 2018. For its 90.1, see large-split."
-    return Section(
-        [Table("Accuracy", ["test set", "model", "seeds", "n", "accuracy", "majority", "paper"], rows, [text])]
-    )
+    return Section([Table("Accuracy", ["test set", "model", *ACCURACY, "paper"], rows, [text])])
 
 
 def gap_cells(results: Results, kind: str, file: str, like: list[Lines], cue: np.ndarray | None) -> list[Cell]:
@@ -133,9 +131,8 @@ def nli_gaps(results: Results, splitters: dict[str, str], sets: list[str]) -> Ta
             voters, cue = vote(results, kind.format(task), file)
             for model, prompt in (("16-shot", f"prompt-{task}"), ("zero-shot", "zero-shot-nli")):
                 paper = PAPERS["k-table-6"][name] if model == "16-shot" else [None] * 3
-                rows.append(
-                    [name, splitter, model, *gap_cells(results, prompt, file, voters, cue), *map(printed, paper)]
-                )
+                cells = gap_cells(results, prompt, file, voters, cue)
+                rows.append([name, splitter, model, *cells, *map(printed, paper)])
             if voters and not gaps.beats_majority(voters):
                 notes.append(f"Warning: on {name} the {splitter} is at chance, so its split says nothing about cues.")
     return Table("Accuracy of the prompts", ["test set", "split by", "prompt", *GAP, *PAPER_GAP], rows, notes)
@@ -154,12 +151,13 @@ def table_6(results: Results) -> Section:
 def figure_2b(results: Results) -> Section:
     """K Figure 2b: the same, drawn"""
     charts: dict[str, dict[str, dict[str, Cell]]] = {}
-    for name, splitter, model, _, _, _, *sides in (
-        row[:8] for row in nli_gaps(results, SPLITTERS, list(NLI_SETS)).rows
-    ):
-        for half, value in zip(hans.HALVES, sides, strict=True):
-            if model == "16-shot" and value != MISSING:
-                charts.setdefault(f"split by the {splitter}", {}).setdefault(half, {})[str(name)] = value
+    for name, (task, file) in NLI_SETS.items():
+        for splitter, kind in SPLITTERS.items():
+            voters, cue = vote(results, kind.format(task), file)
+            if results.runs(f"prompt-{task}") and cue is not None:
+                hits, chart = results.hits(f"prompt-{task}", file, voters), f"split by the {splitter}"
+                for half, side in zip(hans.HALVES, (cue, ~cue), strict=True):
+                    charts.setdefault(chart, {}).setdefault(half, {})[name] = stats.share(hits[:, side])
     return Section(figures=[(figures.bars, charts, "test set")] if charts else [])
 
 
@@ -168,7 +166,7 @@ def section_3_1(results: Results) -> Section:
     models = results.get("shuffled-copa", "copa-test")
     row = [*accuracy_cells(models), PAPERS["k-section-3-1"]]
     notes = gaps.vote_notes(models)[1:] if models else []
-    return Section([Table("Accuracy", ["seeds", "n", "accuracy", "majority", "paper"], [row], notes)])
+    return Section([Table("Accuracy", [*ACCURACY, "paper"], [row], notes)])
 
 
 def copa_gaps(results: Results, paper: str, like: list[Lines], cue: np.ndarray | None, notes: list[str]) -> Section:
@@ -204,14 +202,14 @@ def figure_3(results: Results) -> Section:
         saved = [results.record(folder) for folder in results.runs(f"attention-{name}")]
         layers = saved[0]["tables"][0]["rows"] if saved else []
         rows += [[name, *row.values(), " / ".join(saved[0]["predictions"])] for row in layers[:2] + layers[2:][-2:]]
-        rows += [[name, *[MISSING] * 4]] * (not saved)
-        if saved and name == "tuned":
+        if not saved:
+            rows.append([name, *[MISSING] * 4])
+        elif name == "tuned":
             maps, tokens, depth = saved[0]["maps"], saved[0]["tokens"], len(layers) - 1
             drawn = [(figures.attention, maps, tokens, shown) for shown in ([1, 2, depth], range(1, depth + 1))]
     columns = ["model", "layer", "shared tokens", "without <s> and </s>", "predictions"]
     text = 'The paper sees "barely any change", and gives no number. The first input is entailed and the second is not.'
-    results.runs("curve")
-    return Section([Table("Overlap of attention (100 is identical)", columns, rows, [text])], drawn)
+    return Section([Table("Overlap of attention (100 is identical)", columns, rows, [text])], drawn, ["curve"])
 
 
 def hans_curve(results: Results) -> Section:
@@ -223,18 +221,15 @@ def hans_curve(results: Results) -> Section:
             models = join([results.read(path)], [str(path)])
             rows.append([step, len(models[0]), *hans.summary(models)])
     columns = ["step", "n", *hans.HALVES, "overall", "AUC"]
-    series = {columns[n]: [row[n].value for row in rows] for n in (2, 3, 5)}
+    series = {name: [row[columns.index(name)].value for row in rows] for name in (*hans.HALVES, "AUC")}
     drawn = [(figures.curves, [row[0] for row in rows], series)] if rows else []
     return Section([Table("Accuracy on HANS", columns, rows or [[MISSING] * 6])], drawn)
 
 
 def large_prompt(results: Results) -> Section:
     """Not in the papers: K's own roberta-large, beside its zero-shot score and a fully trained classifier"""
-    kinds = {
-        "16-shot MNLI prompt": "large-prompt-mnli",
-        "zero-shot": "large-zero-shot",
-        "roberta-large-mnli": "large-mnli",
-    }
+    kinds = {"16-shot MNLI prompt": "large-prompt-mnli", "zero-shot": "large-zero-shot"}
+    kinds["roberta-large-mnli"] = "large-mnli"
     return Section([hans_table(results, kinds, {"large-prompt-mnli": PAPERS["k-figure-2a"]["mnli"]})])
 
 

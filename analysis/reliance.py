@@ -1,24 +1,19 @@
 """The audit's second question: does the model rely on the shortcuts?"""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 
 from analysis import stats
-from analysis.cues import context_numbers
+from analysis.audit_report import Finding, model_charts
 from analysis.gaps import subsets_table
-from analysis.join import Lines, column, join
+from analysis.join import Lines, column
 from analysis.shortcuts import MIN_CONTEXTS, Answer
-from analysis.tables import Cell, Number, Table
-from data.cli import InputError
-from data.perturb import shuffle_words
-from data.predictions import read_predictions
+from analysis.tables import Number, Table
 from data.reader import Row
-from data.sampling import context_of, lottery
+from data.sampling import context_numbers
 from data.tasks import Task
 
-PROBES = {"shuffled": "words shuffled", "no-context": "context removed", "other-context": "another example's context"}
 SUMMARIES = {
     "yes": "Yes. It leans toward misleading cues. That does not mean that it ignores the context.",
     "none_found": "None found. It may rely on cues that this audit can't see.",
@@ -36,52 +31,6 @@ RULE = (
     " interval reaches down to zero and ends under 10 points. Otherwise, or with under 20 contexts to compare, it is "
     "unclear."
 )
-
-
-def probe_rows(rows: list[Row], task: Task, seed: int) -> dict[str, list[Row]]:
-    """Each probe's copy of `rows`, with the ids ID#PROBE. The old label stays only for joining."""
-    donors = {context_of(row, task): row for row in rows}
-    ring = sorted(donors, key=lambda context: lottery(seed, context))
-    other = {context: donors[ring[n - 1]] for n, context in enumerate(ring)}
-    changed = {
-        "shuffled": [shuffle_words(row, task.fields, seed) for row in rows],
-        "no-context": [row.but(dict.fromkeys(task.context, "")) for row in rows],
-        "other-context": [row.but({f: other[context_of(row, task)][f] for f in task.context}) for row in rows],
-    }
-    keys = (*task.fields, "label")
-    return {
-        probe: [Row({"id": f"{row['id']}#{probe}"} | {key: row[key] for key in keys}, row.where) for row in copies]
-        for probe, copies in changed.items()
-    }
-
-
-def read_outside(
-    paths: Sequence[Path], label_map: Mapping[str, str], rows: list[Row], probes: Mapping[str, list[Row]]
-) -> tuple[list[Lines], dict[str, list[Lines]]]:
-    """Sort prediction files by their ids: into the models on `rows`, and those models on each probe."""
-    found: dict[str, dict[str, Lines]] = {name: {} for name in ("", *PROBES)}
-    for path in paths:
-        for line in read_predictions(path, label_map):
-            _, mark, probe = line["id"].rpartition("#")
-            found[probe if mark and probe in PROBES else ""].setdefault(str(path), []).append(line)
-    if not (plain := found.pop("")):
-        raise InputError("--predictions holds only probes; add the predictions for the test rows themselves")
-    if uneven := [name for name, files in found.items() if len(files) not in (0, len(plain))]:
-        raise InputError(f"--predictions has {len(plain)} models; give each one {uneven[0]} file, in the same order")
-    probed = {name: join(list(files.values()), list(files), probes[name]) for name, files in found.items() if files}
-    return join(list(plain.values()), list(plain), rows), probed
-
-
-def survival_table(models: Sequence[Lines], probed: Mapping[str, Sequence[Lines]]) -> Table:
-    rows: list[list[Cell]] = []
-    answers = [{line["id"]: line["prediction"] for line in lines} for lines in models]
-    for probe, versions in probed.items():
-        before = [[answer[line["id"].rpartition("#")[0]] for line in versions[0]] for answer in answers]
-        after = [[line["prediction"] for line in lines] for lines in versions]
-        chance = float(100 * np.mean(list(map(stats.chance_agreement, before, after))))
-        rows.append([PROBES[probe], len(after[0]), stats.proportion(np.array(before) == np.array(after)), chance])
-    text = "Far above chance means that the model's answers depend little on what was changed."
-    return Table("Predictions that survive a change", ["change", "n", "same prediction", "by chance"], rows, [text])
 
 
 def cue_subsets(rows: Sequence[Row], cue: np.ndarray, task: Task) -> dict[str, np.ndarray]:
@@ -142,33 +91,33 @@ def answer_of(verdict: str, evidence: Sequence[str], task: Task) -> Answer:
     return Answer(verdict, SUMMARIES[verdict], evidence, rule)
 
 
-def model_answer(
+def model_finding(
     models: Sequence[Lines], rows: Sequence[Row], cue: np.ndarray, ngrams: np.ndarray, task: Task, data: Answer
-) -> tuple[Answer, list[Table]]:
+) -> Finding:
     """`cue` is the direction of each row's named cues, and `ngrams` the logits of the target-only n-grams."""
     evidence, result = [], following(models, rows, cue, task)
     if not result and data.verdict == "yes":
-        evidence.append(
-            "Too few rows can test the named cues, so here a cue is a confident answer from the target alone."
-        )
-        result = following(models, rows, cue := confident_directions(ngrams), task)
+        evidence = ["Too few rows can test the named cues, so here a cue is a confident answer from the target alone."]
+        cue = confident_directions(ngrams)
+        result = following(models, rows, cue, task)
+    subsets = cue_subsets(rows, cue, task)
     caution = "A gap here may only mean that some rows are harder, so it does not decide the answer."
-    tables = [subsets_table(models, cue_subsets(rows, cue, task), "Accuracy by cue", [caution])]
+    tables = [subsets_table(models, subsets, "Accuracy by cue", [caution])]
     if data.verdict == "none_found":
         verdict, evidence = "none_found", ["No cue was found for it to rely on."]
     elif not result:
         verdict = "unclear"
-        evidence += [f"Test rows {name}: {int(m.sum()):,}." for name, m in cue_subsets(rows, cue, task).items()]
+        evidence += [f"Test rows {name}: {int(chosen.sum()):,}." for name, chosen in subsets.items()]
     else:
         n, seen, expected, excess = result
-        evidence.append(
-            f"On {n:,} rows where a cue points to a wrong label, it gives that label {seen:.1f}% of the time."
-        )
-        evidence.append(f"A model blind to the cues would give it {expected:.1f}%. The excess is {excess} points.")
+        evidence += [
+            f"On {n:,} rows where a cue points to a wrong label, it gives that label {seen:.1f}% of the time.",
+            f"A model blind to the cues would give it {expected:.1f}%. The excess is {excess} points.",
+        ]
         columns = ["n", "follows the cue", "under the null", "excess, 99% interval"]
         tables.append(Table("Where a cue points to a wrong label", columns, [result]))
-        if (excess.low or 0) > 1e-9:
+        if excess.above(1e-9):
             verdict = "yes" if n * seen / 100 >= 10 else "unclear"
         else:
-            verdict = "none_found" if (excess.high or 0) < 10 else "unclear"
-    return answer_of(verdict, evidence, task), tables
+            verdict = "none_found" if excess.below(10) else "unclear"
+    return Finding(answer_of(verdict, evidence, task), tables, model_charts(models, subsets))

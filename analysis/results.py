@@ -27,6 +27,7 @@ class Section:
 
     tables: Sequence[Table] = ()
     figures: Sequence[tuple[Any, ...]] = ()
+    also_from: Sequence[str] = ()  # kinds of run that it rests on without looking them up
 
 
 @dataclass

@@ -6,7 +6,7 @@ import numpy as np
 
 from analysis import confidence, edits, figures, stats
 from analysis.join import Lines, right
-from analysis.kavumba import accuracy_cells
+from analysis.kavumba import ACCURACY, accuracy_cells
 from analysis.results import MISSING, PAPERS, Results, Section
 from analysis.tables import Cell, Number, Table
 
@@ -22,14 +22,10 @@ def table_1(results: Results) -> Section:
     rows = []
     for task, name in SETS.items():
         for mode in ("partial", "full"):
-            for model, prefix, paper in (
-                ("RoBERTa", "", PAPERS["s-table-1"][task][mode]),
-                ("n-grams", "ngrams-", None),
-            ):
-                rows.append(
-                    [name, mode, model, *accuracy_cells(results.get(f"{prefix}{mode}-{task}", f"{task}-test")), paper]
-                )
-    columns = ["test set", "input", "model", "seeds", "n", "accuracy", "majority", "paper"]
+            theirs = PAPERS["s-table-1"][task][mode]
+            for model, kind, paper in (("RoBERTa", mode, theirs), ("n-grams", f"ngrams-{mode}", None)):
+                rows.append([name, mode, model, *accuracy_cells(results.get(f"{kind}-{task}", f"{task}-test")), paper])
+    columns = ["test set", "input", "model", *ACCURACY, "paper"]
     return Section([Table("Accuracy", columns, rows)])
 
 

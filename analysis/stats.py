@@ -69,10 +69,8 @@ def bootstrap(groups: np.ndarray, statistic: Callable[[np.ndarray], Any], draws:
 
 def auc(scores: np.ndarray, positive: np.ndarray) -> float:
     """The chance, in percent, that a positive example outscores a negative one. A tie counts half."""
-    negatives = np.sort(scores[~positive])
-    beaten = np.searchsorted(negatives, scores[positive], "left") + np.searchsorted(
-        negatives, scores[positive], "right"
-    )
+    negatives, positives = np.sort(scores[~positive]), scores[positive]
+    beaten = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
     return float(100 * beaten.mean() / (2 * len(negatives)))
 
 
@@ -80,6 +78,12 @@ def chance_agreement(a: Sequence[str], b: Sequence[str]) -> float:
     """How often two lists would agree, from 0 to 1, if each drew its labels independently at its own frequencies."""
     in_b = Counter(b)
     return sum(count * in_b[label] for label, count in Counter(a).items()) / (len(a) * len(b))
+
+
+def unchanged(before: Sequence[Sequence[str]], after: Sequence[Sequence[str]]) -> tuple[Number, float]:
+    """(seeds, examples) predictions -> the share that stay the same, and the share that would by chance."""
+    chance = np.mean([chance_agreement(a, b) for a, b in zip(before, after, strict=True)])
+    return proportion(np.array(before) == np.array(after)), float(100 * chance)
 
 
 def kappa(a: Sequence[str], b: Sequence[str]) -> float | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,13 @@ class Number:
     high: float | None = None
     digits: int = 1
 
+    def above(self, x: float) -> bool:
+        """Whether the whole interval is."""
+        return self.low is not None and self.low > x
+
+    def below(self, x: float) -> bool:
+        return self.high is not None and self.high < x
+
     def __str__(self) -> str:
         text = f"{self.value:z.{self.digits}f}" + ("" if self.sd is None else f" ± {self.sd:.{self.digits}f}")
         return text + ("" if self.low is None else f" [{self.low:z.{self.digits}f}, {self.high:z.{self.digits}f}]")
@@ -31,7 +38,7 @@ class Table:
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
-    notes: Sequence[str] = field(default_factory=list)
+    notes: Sequence[str] = ()
 
 
 def cell_text(cell: Cell) -> str:
@@ -73,21 +80,23 @@ def table_json(table: Table) -> dict[str, Any]:
     return {"title": table.title, "rows": rows, "notes": list(table.notes)}
 
 
-def add_json_flag(parser: Any) -> None:
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the numbers to this file")
-
-
-def check_json(path: Path | None) -> None:
-    """An earlier --json file may be replaced, but nothing else."""
-    if path and path.is_file() and path.read_bytes()[:11] not in (b"", b'{\n "tables"'):
+def json_path(text: str) -> Path:
+    """An argparse type. An earlier --json file may be replaced, but nothing else."""
+    path = Path(text)
+    if path.is_file() and path.read_bytes()[:11] not in (b"", b'{\n "tables"'):
         raise InputError(f"--json {path} exists, and holds something other than tables; choose another name")
     check_output(path, overwrite=True)
+    return path
 
 
-def show(tables: Sequence[Table], json_path: Path | None = None, **more: Any) -> None:
+def add_json_flag(parser: Any) -> None:
+    parser.add_argument("--json", type=json_path, metavar="FILE", help="also write the numbers to this file")
+
+
+def show(tables: Sequence[Table], path: Path | None = None, **more: Any) -> None:
     if IS_MAIN:
-        if json_path:
-            write_json(json_path, {"tables": [table_json(table) for table in tables], **more})
+        if path:
+            write_json(path, {"tables": [table_json(table) for table in tables], **more})
         print("\n".join(map(render, tables)))
 
 

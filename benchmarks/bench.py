@@ -19,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis.tables import Cell, Number, Table, add_json_flag, check_json, show
+from analysis.tables import Cell, Number, Table, add_json_flag, show
 from data import cli
 from data.cli import InputError, note
 from model.flags import add_device_flags
@@ -156,7 +156,6 @@ def main() -> None:
     add_json_flag(parser)
     add_device_flags(parser)
     args = parser.parse_args()
-    check_json(args.json)
     if not find_spec("transformers"):
         raise InputError("the benchmark needs transformers; pip install -r requirements.lock")
     absent = [side for side, package in OPTIONAL.items() if not find_spec(package)]

@@ -92,13 +92,9 @@ def copa(find: Find) -> Converted:
             xml: Any = tar.extractfile(f"COPA-resources/datasets/copa-{part}.xml")
             for item in ElementTree.parse(xml).getroot():
                 id, label = item.attrib["id"], "choice" + item.attrib["most-plausible-alternative"]
-                texts = (
-                    item.findtext("p", ""),
-                    item.attrib["asks-for"],
-                    item.findtext("a1", ""),
-                    item.findtext("a2", ""),
-                )
-                row = example(id, **dict(zip(TASKS["copa"].fields, texts, strict=True)), label=label)
+                premise, a1, a2 = (item.findtext(tag, "") for tag in ("p", "a1", "a2"))
+                row = example(id, premise=premise, question=item.attrib["asks-for"], choice1=a1, choice2=a2)
+                row["label"] = label
                 rows.append(row | ({"subset": subset[id]} if id in subset else {}))
     for split, low, high in (("dev", 401, 500), ("test", 501, 1000), ("train", 1, 400)):  # SuperGLUE's division
         yield f"copa/{split}", [row for row in rows if low <= int(row["id"]) <= high]

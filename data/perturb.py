@@ -54,8 +54,7 @@ def is_edit(row: Row) -> bool:
 
 
 def before_edit(row: Row) -> Row:
-    if any(
-        isinstance(row.get(key), str) and not isinstance(value, str | int) for key, value in row["original"].items()
-    ):
+    original = row["original"].items()
+    if any(isinstance(row.get(key), str) and not isinstance(value, str | int) for key, value in original):
         raise InputError(f"{row.where}: `original` must hold the id, label and changed field as text")
-    return row.but({key: str(value) for key, value in row["original"].items()})
+    return row.but({key: str(value) for key, value in original})

@@ -48,21 +48,23 @@ def check_gold(rows: list[Row], labels: Sequence[str]) -> None:
     if not strange:
         return
     label, where = strange[0]["label"], strange[0].where
-    if (label.lstrip("-").isdigit() or label in ("true", "false")) and not any(
-        row.get("label") in labels for row in rows
-    ):
+    is_number = label.lstrip("-").isdigit() or label in ("true", "false")
+    if is_number and not any(row.get("label") in labels for row in rows):
         raise InputError(f"{where}: {unknown_label(label, labels)}")
     note(f"{where}: the model has no label {label!r}; {len(strange)} such rows count as wrong (see --label-map)")
 
 
+def majority(lines: Sequence[Row]) -> float:
+    """The majority baseline, in percent: the share of the commonest gold label among these rows."""
+    return 100 * max(Counter(line["label"] for line in lines).values()) / len(lines)
+
+
 def accuracy(lines: Sequence[Row]) -> dict[str, Any]:
-    """Accuracy in percent, beside the majority baseline: the share of the commonest gold label among these rows."""
     scored = [line for line in lines if "label" in line]
     if not scored:
         return {"n": 0, "accuracy": None, "majority": None}
     right = sum(is_right(line["prediction"], line["label"]) for line in scored)
-    majority = max(Counter(line["label"] for line in scored).values())
-    return {"n": len(scored), "accuracy": 100 * right / len(scored), "majority": 100 * majority / len(scored)}
+    return {"n": len(scored), "accuracy": 100 * right / len(scored), "majority": majority(scored)}
 
 
 def read_predictions(path: Path, label_map: Mapping[str, str] = {}) -> list[Row]:
@@ -88,11 +90,9 @@ def tidy(line: dict[str, Any], label_map: Mapping[str, str], where: str) -> None
     if not (scores := logits or probs):
         return
     low, high = (-1e30, 1e30) if logits else (0, 1.001)
-    if not isinstance(scores, dict) or not all(
-        isinstance(x, int | float) and low <= x <= high for x in scores.values()
-    ):
+    values = scores.values() if isinstance(scores, dict) else [None]
+    if not all(isinstance(x, int | float) and low <= x <= high for x in values):
         kind = "logits must map each label's name to a finite number" if logits else "probs must map names to 0..1"
         raise InputError(f'{where}: {kind}, as in {{"yes": 0.9, "no": 0.1}}')
-    line["logits"] = {
-        label_name(label, label_map, where): x if logits else math.log(max(x, 1e-12)) for label, x in scores.items()
-    }
+    logits = logits or {label: math.log(max(p, 1e-12)) for label, p in probs.items()}
+    line["logits"] = {label_name(label, label_map, where): x for label, x in logits.items()}

@@ -18,6 +18,8 @@ from data.cli import InputError, note
 from data.files import write_jsonl
 from data.sources import CHECKSUMS, URLS, download
 
+MALFORMED = (KeyError, ValueError, TypeError, SyntaxError, EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+
 
 def files(folders: str, splits: str) -> list[str]:
     return [f"{folder}/{split}" for folder in folders.split() for split in splits.split()]
@@ -51,16 +53,7 @@ def prepare(name: str, data_dir: Path, from_dir: Path | None = None) -> bool:
 
     try:
         converted = list(converter(find))  # all of a set or none of it
-    except (
-        KeyError,
-        ValueError,
-        TypeError,
-        SyntaxError,
-        EOFError,
-        tarfile.TarError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as e:
+    except MALFORMED as e:
         raise InputError(f"{opened[-1]} is not in {name}'s upstream format ({e!r}); fetch it again") from None
     for output, rows in converted:
         path = data_dir / f"{output}.jsonl"
@@ -88,7 +81,7 @@ def main() -> None:
         parser.error(f"--from {args.from_dir} is not a folder")
     absent = [name for name in names if not prepare(name, args.data_dir, args.from_dir and args.from_dir.absolute())]
     if absent:
-        message = f"{args.from_dir} has no upstream files of {', '.join(absent)}; docs/data.md gives their names"
+        message = f"{args.from_dir} has no upstream files of {', '.join(absent)}; docs/files.md gives their names"
         if args.names or absent == names:
             raise InputError(message)
         note(message)

@@ -55,29 +55,31 @@ def describe(args: Namespace, kind: str, task: Task, splits: Splits) -> dict[str
 
 def claim(folder: Path, run: dict[str, Any], set_aside: bool) -> dict[str, Any] | None:
     """Make `folder` ready for `run`. If it holds this very run, finished, return that instead."""
-    finished, started = (folder / "run.json").exists(), (folder / UNFINISHED).exists()
-    if not (finished or started):
-        if folder.exists() and (folder.is_file() or any(not p.name.startswith(".") for p in folder.iterdir())):
-            raise InputError(f"--out {folder} holds files that are not a run's; choose a new or empty folder")
-    else:
+    finished = (folder / "run.json").exists()
+    if finished or (folder / UNFINISHED).exists():
         old = read_run(folder) if finished else read_json(folder / UNFINISHED)
         changed = [f"--{key}".replace("_", "-") for key, x in old["settings"].items() if run["settings"].get(key) != x]
         changed += [key.replace("_", " ") for key in ("data", "base_model") if old[key] != run[key]]
         if not changed:
             note(f"{folder} already holds this run" + ("" if finished else ", unfinished"))
             return old if finished else None
-        if finished or any(path.name != UNFINISHED for path in folder.iterdir()):
-            if not set_aside:
-                state = "a finished" if finished else "an unfinished"
-                raise InputError(f"--out {folder} holds {state} run with other {changed[0]}; choose another folder")
-            if IS_MAIN:
-                names = (folder.parent / "set-aside" / f"{folder.name}-{n}" for n in itertools.count(1))
-                aside = next(name for name in names if not name.exists())
-                aside.parent.mkdir(exist_ok=True)
-                note(f"{folder} had other {changed[0]}; moved it to {shutil.move(folder, aside)}")
+        has_results = any(path.name != UNFINISHED for path in folder.iterdir())
+        if has_results and not set_aside:
+            state = "a finished" if finished else "an unfinished"
+            raise InputError(f"--out {folder} holds {state} run with other {changed[0]}; choose another folder")
+        if has_results and IS_MAIN:
+            note(f"{folder} had other {changed[0]}; moved it to {move_aside(folder)}")
+    elif folder.exists() and (folder.is_file() or any(not path.name.startswith(".") for path in folder.iterdir())):
+        raise InputError(f"--out {folder} holds files that are not a run's; choose a new or empty folder")
     if IS_MAIN:
         write_json(folder / UNFINISHED, run)
     return None
+
+
+def move_aside(folder: Path) -> Path:
+    (aside := folder.parent / "set-aside").mkdir(exist_ok=True)
+    names = (aside / f"{folder.name}-{n}" for n in itertools.count(1))
+    return Path(shutil.move(folder, next(name for name in names if not name.exists())))
 
 
 def finish(folder: Path, run: dict[str, Any], splits: Splits, scorer: Scorer, started: float) -> dict[str, Any]:

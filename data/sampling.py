@@ -47,6 +47,12 @@ def context_of(row: Row, task: Task) -> str:
     return " ".join(context or ["\0", *(row[field] for field in task.target)]).lower()
 
 
+def context_numbers(rows: Sequence[Row], task: Task) -> np.ndarray:
+    """A number for each row, from 0, which rows with equal contexts share."""
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(context_of(row, task), len(numbers)) for row in rows], dtype=np.int64)
+
+
 def split_by_context(rows: list[Row], task: Task, size: int, seed: int = 0) -> tuple[list[Row], list[Row]]:
     """Set aside about `size` rows so that no context is on both sides."""
     contexts = [context_of(row, task) for row in rows]

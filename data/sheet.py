@@ -8,7 +8,8 @@ from pathlib import Path
 
 from data.cli import InputError, note
 from data.files import write_text
-from data.reader import Row, fold
+from data.reader import Row
+from data.text import fold
 
 SHEET_COLUMNS = ("original_id", "original_label")
 FORMULA = re.compile(r"'*\s*[=+\-@]")  # a spreadsheet would run such a cell; a leading ' keeps it text

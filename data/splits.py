@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from data.cli import InputError, note
-from data.perturb import shuffle_words
+from data.perturb import view
 from data.predictions import check_gold
 from data.reader import Row
 from data.sampling import few_shot, sample, split_by_context
@@ -31,10 +31,8 @@ def read_splits(args: Namespace, task: Task, shots: int | None = None, size: int
     train_path, dev_path = args.train, args.dev
     if not train_path:
         folder = args.data_dir / task.name
-        if (
-            shots and (folder / f"{shots}-{args.seed}").is_dir()
-        ):  # a partition of the whole set, which `train` may not be
-            folder, shots = folder / f"{shots}-{args.seed}", None
+        if shots and (partition := folder / f"{shots}-{args.seed}").is_dir():
+            folder, shots = partition, None  # it was drawn from the whole set, which train.jsonl may not be
         train_path = folder / "train.jsonl"
         if not train_path.exists():
             raise InputError(f"{train_path} is missing; run python -m data.prepare {task.name}, or set --data-dir")
@@ -65,8 +63,7 @@ def read_splits(args: Namespace, task: Task, shots: int | None = None, size: int
 
     scored = ({"dev": sample(dev, args.dev_limit)} if dev else {}) | read(args.eval, args.eval_limit)
     for name, rows in read(args.eval_shuffled, args.eval_limit).items():
-        fields = task.target if task.multiple_choice else task.fields
-        scored[f"{name}-shuffled"] = [shuffle_words(row, fields, seed=0) for row in rows]
+        scored[f"{name}-shuffled"] = [view(row, task, "shuffled", seed=0) for row in rows]
     watched = read(args.watch, args.dev_limit)
     if unlabelled := [row for rows in watched.values() for row in rows if "label" not in row]:
         raise InputError(f"{unlabelled[0].where}: no label; every row of a --watch file needs one")

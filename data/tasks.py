@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from data.cli import InputError, note
-from data.reader import Row, fold, read_rows
+from data.reader import Row, read_rows
 from data.sheet import SHEET_COLUMNS, from_sheet
+from data.text import fold
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,7 @@ def with_flags(task: Task, args: Any) -> Task:
     task = replace(task, context=context, target=target, label=args.label or task.label)
     names = [fold(name) for name in (*task.fields, *{task.label, "label"}, "id")]
     if twice := [name for name in names if names.count(name) > 1]:
-        raise InputError(
-            f"the field {twice[0]!r} has two roles; context, target, label and id must be different fields"
-        )
+        raise InputError(f"the field {twice[0]!r} has two roles; context, target, label and id must all differ")
     if task.multiple_choice and task.fields != TASKS["copa"].fields:
         raise InputError("COPA's fields are premise, question, choice1 and choice2; drop --context and --target")
     return task
@@ -69,7 +68,7 @@ def label_name(value: Any, label_map: Mapping[str, str], where: str) -> str:
 
 def read_examples(path: Path, task: Task, label_map: Mapping[str, str] = {}, labelled: bool = True) -> list[Row]:
     """A file's checked examples. If `labelled`, rows without a label are skipped and the others' must be the task's."""
-    rows = read_rows(path, [*task.fields, *[task.label] * labelled], [task.label, *SHEET_COLUMNS])
+    rows = read_rows(path, [*task.fields, task.label] if labelled else task.fields, [task.label, *SHEET_COLUMNS])
     if "original_id" in rows[0] and "original_label" in rows[0]:
         rows = from_sheet(rows, path)
     give_ids(rows)

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from data.cli import InputError
-from data.reader import MAX_ROW
 from data.sheet import guard, unguard
 from data.tasks import HANS, TASKS, read_examples
+from data.text import MAX_ROW
 
 SNLI = TASKS["snli"]
 HEADER = "id,premise,hypothesis,label\n"
