@@ -2,6 +2,8 @@
 
 import atexit
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -27,11 +29,18 @@ class Device:
     def describe(self) -> str:
         if self.at.type == "cuda":
             return torch.cuda.get_device_name(self.at)
-        return (
-            f"{cpu_features().get('cpu_name', 'CPU')}, {torch.get_num_threads()} threads"
-            if self.at.type == "cpu"
-            else "mps"
-        )
+        if self.at.type == "mps":
+            return "mps"
+        return f"{cpu_features().get('cpu_name', 'CPU')}, {torch.get_num_threads()} threads"
+
+    @contextmanager
+    def main_first(self) -> Iterator[None]:
+        """The other processes enter this block only when the first has left it."""
+        if self.rank > 0:
+            dist.barrier()
+        yield
+        if self.rank == 0 and self.processes > 1:
+            dist.barrier()
 
 
 def cpu_features() -> dict[str, object]:

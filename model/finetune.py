@@ -31,16 +31,12 @@ def finetune(
     """Returns run.json. `head` names the outputs of a classification head; None trains through the MLM head."""
     started, device = time.monotonic(), choose_device(args.device, args.precision)
     examples = list(encode_all(method, splits.train))
-    checked = {name: rows for name, rows in splits.scored.items() if name == "dev"} | splits.watched
     tokens: dict[int, Example] = {}  # every file is tokenized once, and any fault found before the weights load
     for rows in [*splits.scored.values(), *splits.watched.values()]:
         tokens |= {id(row): example for example, row in zip(encode_all(method, rows), rows, strict=True)}
     run["base_model"]["revision"] = source.revision()
-    if device.processes > 1 and not IS_MAIN:
-        torch.distributed.barrier()  # the first process goes first: it may set an old run aside
-    finished = claim(args.out, run, args.set_aside)
-    if device.processes > 1 and IS_MAIN:
-        torch.distributed.barrier()
+    with device.main_first():  # it may set an old run aside
+        finished = claim(args.out, run, args.set_aside)
     if finished:
         return finished
 
@@ -54,22 +50,21 @@ def finetune(
 
     def check(step: int) -> dict[str, float]:
         scores = {}
-        for name, rows in checked.items():
-            if name == "dev" and (step == 0 or (step == args.steps and args.keep == "last")):
-                continue  # nothing to select, and the final model's score comes with its predictions
+        # Step 0 is never selected, and the final model's development score comes with its predictions.
+        if "dev" in splits.scored and step > 0 and (step < args.steps or args.keep == "best"):
+            scores["dev"] = accuracy(list(predict_rows(scorer, splits.scored["dev"], run["labels"])))["accuracy"]
+        for name, rows in splits.watched.items():
             lines = list(predict_rows(scorer, rows, run["labels"]))
             scores[name] = accuracy(lines)["accuracy"]
-            if name in splits.watched:  # by gold label too: on HANS, that is with and without cues
-                for label in sorted({line["label"] for line in lines}):
-                    scores[f"{name} {label}"] = accuracy([x for x in lines if x["label"] == label])["accuracy"]
-                if IS_MAIN:
-                    write_jsonl(args.out / "watch" / f"{name}-{step}.jsonl", lines)
+            for label in sorted({line["label"] for line in lines}):  # on HANS, that is with and without cues
+                scores[f"{name} {label}"] = accuracy([line for line in lines if line["label"] == label])["accuracy"]
+            if IS_MAIN:
+                write_jsonl(args.out / "watch" / f"{name}-{step}.jsonl", lines)
         if scores and IS_MAIN:
             tqdm.write(f"step {step}: " + ", ".join(f"{name} {x:.1f}" for name, x in scores.items()), sys.stderr)
         return scores
 
-    if splits.watched:
-        check(0)  # for the curve only: step 0 is never selected
+    check(0)
     recipe = Recipe(**{field.name: getattr(args, field.name) for field in fields(Recipe)})
     try:
         progress = train(model, examples, method.loss, recipe, device, check, args.out / CHECKPOINT)

@@ -7,9 +7,8 @@ import numpy as np
 import torch
 import torch.distributed as dist
 from torch import nn
-from tqdm import tqdm
 
-from data.cli import IS_MAIN, PAUSE
+from data.cli import progress_bar
 from model.device import Device
 from model.method import Example, Objective
 
@@ -34,8 +33,8 @@ def predict(model: nn.Module, logits: Objective, examples: Iterable[Example], to
     model.eval()
     budget = 1024 if device.at.type == "cpu" else 16384  # a CPU is fastest while the activations fit in its cache
     stream, results = iter(examples), []
-    bar = tqdm(None, "predicting", total, leave=False, unit="row", mininterval=PAUSE, delay=PAUSE, disable=not IS_MAIN)
-    with bar, device.autocast():  # one autocast for all batches: it casts each weight once
+    # One autocast for all batches, so that it casts each weight once.
+    with progress_bar(None, "predicting", total, "row") as bar, device.autocast():
         while chunk := list(islice(stream, CHUNK)):
             found = []
             for batch in list(by_length(chunk, budget))[device.rank :: device.processes]:

@@ -1,18 +1,26 @@
 """`nn.Linear`, `F.embedding` and `F.dropout`, made faster on a CPU. Anywhere else they are PyTorch's own."""
 
+import os
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+from model.device import cpu_features
+
+# PyTorch gives fp32 products to MKL, which runs at half speed on AMD processors (only they have SSE4a). A 1x1
+# convolution is the same product, and goes to oneDNN instead. On Intel's, its backward pass would be the slower.
+AS_CONVOLUTION = torch.backends.mkldnn.is_available() and bool(cpu_features().get("sse4a"))
+
+# oneDNN keeps a kernel for each shape that it meets. Without padding, shapes seldom return, and only hold memory.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 
 
 class Linear(nn.Linear):
     def forward(self, x: Tensor) -> Tensor:
-        if not (ONEDNN and x.is_cpu and x.ndim == 2 and len(x) >= 32) or torch.is_autocast_enabled("cpu"):
+        if not (AS_CONVOLUTION and x.is_cpu and len(x) >= 32) or torch.is_autocast_enabled("cpu"):
             return F.linear(x, self.weight, self.bias)
-        # A 1x1 convolution is the same product, but PyTorch gives it to oneDNN instead of MKL,
-        # which runs at half the speed on AMD processors.
         image = x[None, :, None, :].permute(0, 3, 1, 2)  # (1, width, tokens, 1), without a copy
         return F.conv2d(image, self.weight[:, :, None, None], self.bias).permute(0, 2, 3, 1).reshape(len(x), -1)
 
@@ -22,13 +30,22 @@ def embed(ids: Tensor, table: Tensor) -> Tensor:
     return F.embedding(ids, table, sparse=table.is_cpu and table.grad is not None)
 
 
+def clear_gradients(model: nn.Module) -> None:
+    """`model.zero_grad()`, except that on a CPU the word embeddings keep a gradient for `embed` to add to."""
+    for name, p in model.named_parameters():
+        if p.is_cpu and name.endswith("encoder.words"):
+            p.grad = torch.zeros_like(p) if p.grad is None else p.grad.zero_()
+        else:
+            p.grad = None
+
+
 def dropout(x: Tensor, p: float) -> Tensor:
     if not (x.is_cpu and 0 < p < 1):
         return F.dropout(x, p)
     # Drawing random numbers is the slow part, so cut each 64-bit draw into four of 16 bits.
     bits = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
-    keep = bits[: x.numel()].view(x.shape) >= round(p * 2**16) - 2**15
-    return x * keep * (1 / (1 - p))
+    keep = bits[: x.numel()].view(x.shape).ge_(round(p * 2**16) - 2**15).byte()  # a bool would multiply slowly
+    return (x * keep).mul_(1 / (1 - p))
 
 
 class Dropout(nn.Dropout):

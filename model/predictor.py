@@ -1,6 +1,5 @@
 """Any saved model as a function from rows to logits: one of our runs, or a published RoBERTa classifier."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -78,9 +77,6 @@ def load_scorer(saved: Saved, data: Task, device_name: str = "auto", precision: 
     if saved.kind == "ngrams":
         bag = partial(ngram_scorer, load_ngrams(saved.source.file(WEIGHTS)), saved.task, saved.settings)
         return lambda rows: bag(as_fields(rows, data, saved))
-    # oneDNN keeps a kernel for each batch shape. Sorted by length, old shapes seldom return, and only hold memory.
-    for cache_size in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(cache_size, "16")
     from model.checkpoint import load_model
     from model.device import choose_device
     from model.inference import predict

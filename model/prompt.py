@@ -19,6 +19,7 @@ from model.tokenizer import Tokenizer, truncate
 def prompt_method(tokenizer: Tokenizer, task: Task, settings: Mapping[str, Any]) -> Method:
     pieces = parse_template(settings["template"])
     words = () if task.multiple_choice else label_words(tokenizer, task, pieces, settings["verbalizer"])
+    one_piece = bool(words) and all(len(word) == 1 for word in words)  # then one mask serves every label
 
     def encode(row: Row) -> Example:
         answers = words
@@ -29,7 +30,6 @@ def prompt_method(tokenizer: Tokenizer, task: Task, settings: Mapping[str, Any])
         inputs, cut = fill(tokenizer, pieces, row, task, masks, settings["max_length"])
         return Example(inputs, label_index(row, task.labels), cut, answers)
 
-    one_piece = bool(words) and all(len(word) == 1 for word in words)
     if one_piece:
         return Method(encode, label_word_logits, cross_entropy(label_word_logits))
     return Method(encode, partial(cloze_scores, decoding=settings["decoding"]), hinge_loss)
@@ -75,9 +75,7 @@ def fill(
     cut = truncate(parts, cuttable, max_length - max(masks))
     if cut and not any(parts[n] for n in cuttable):
         what = "the choices are" if task.multiple_choice else "the template is"
-        raise InputError(
-            f"{row.where}: {what} too long for {max_length} tokens; shorten the text or raise --max-length"
-        )
+        raise InputError(f"{row.where}: {what} too long for {max_length} tokens; cut the text or raise --max-length")
     before, after = sum(parts[:mask_at], ()), sum(parts[mask_at:], ())
     at = len(before)
     return tuple(Input(before + (tokenizer.mask,) * n + after, tuple(range(at, at + n))) for n in masks), cut

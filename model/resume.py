@@ -25,6 +25,13 @@ class Progress:
     history: list[dict[str, float]] = field(default_factory=list)  # the scores at each check
     best: dict[str, Tensor] = field(default_factory=dict)  # the weights at `kept_step`
 
+    def is_best(self, scores: dict[str, float]) -> bool:
+        return scores.get("dev", -1) > max((entry.get("dev", -1) for entry in self.history), default=-1)
+
+    def keep(self, weights: dict[str, Tensor]) -> None:
+        self.best.clear()  # never two copies at once
+        self.kept_step, self.best = self.step, {name: x.to("cpu", copy=True) for name, x in weights.items()}
+
 
 def save_progress(
     path: Path, progress: Progress, model: nn.Module, optimizer: torch.optim.Optimizer, scaler: GradScaler

@@ -32,9 +32,8 @@ def write_tiny(folder: Path) -> None:
     labels = ("contradiction", "neutral", "entailment")  # roberta-large-mnli's order, which is not ours
     with tempfile.TemporaryDirectory() as scratch:
         tokenizer = Path(scratch, "tokenizer.json")
-        config = Config(
-            write_tokenizer(tokenizer), 32, num_hidden_layers=3, num_attention_heads=4, intermediate_size=64
-        )
+        vocabulary = write_tokenizer(tokenizer)
+        config = Config(vocabulary, hidden_size=32, num_hidden_layers=3, num_attention_heads=4, intermediate_size=64)
         torch.manual_seed(0)
         built: dict[str, MaskedLM | Classifier] = {"mlm": MaskedLM(config), "classifier": Classifier(config, 3)}
         for name, model in built.items():

@@ -12,11 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
-from tqdm import tqdm
 
-from data.cli import IS_MAIN, PAUSE, InputError
+from data.cli import IS_MAIN, InputError, progress_bar
 from data.sampling import lottery
 from model.device import Device
+from model.kernels import clear_gradients
 from model.method import Example, Objective
 from model.resume import Progress, load_progress, save_progress
 
@@ -50,8 +50,7 @@ def learning_rate(step: int, recipe: Recipe) -> float:
 
 
 def make_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.AdamW:
-    for p in model.parameters():
-        p.grad = torch.zeros_like(p)  # kept from step to step: fresh memory is slower than zeroing
+    clear_gradients(model)
     groups = [
         {"params": [p for p in model.parameters() if p.ndim > 1], "weight_decay": recipe.weight_decay},
         {"params": [p for p in model.parameters() if p.ndim == 1], "weight_decay": 0.0},  # biases and LayerNorm
@@ -83,7 +82,7 @@ def train_step(
         nn.utils.clip_grad_norm_(model.parameters(), recipe.clip, foreach=device.at.type != "mps")
     scaler.step(optimizer)  # in fp16, skips the update if the gradients overflowed
     scaler.update()
-    optimizer.zero_grad(set_to_none=False)
+    clear_gradients(model)
     return total
 
 
@@ -106,15 +105,13 @@ def train(
     started = saved = time.monotonic()
     earlier, losses = progress.seconds, []
     todo = islice(batches(examples, recipe), progress.step, recipe.steps)
-    bar = tqdm(
-        todo, "training", recipe.steps, initial=progress.step, unit="step", mininterval=PAUSE, disable=not IS_MAIN
-    )
-    with bar:
+    with progress_bar(todo, "training", recipe.steps, "step", initial=progress.step) as bar:
         for step, batch in enumerate(bar, progress.step + 1):
             torch.manual_seed(lottery(recipe.seed, step, device.rank))  # so a resumed run draws the same dropout
             for group in optimizer.param_groups:
                 group["lr"] = learning_rate(step - 1, recipe)
             losses.append(train_step(shared.train(), batch, loss, optimizer, scaler, recipe, device))
+            progress.step = step
 
             now, last = time.monotonic(), step == recipe.steps
             checking = last or (recipe.eval_every and step % recipe.eval_every == 0)
@@ -125,14 +122,9 @@ def train(
                     raise InputError(f"the loss is {mean} by step {step}; lower --lr, or use --precision fp32")
                 bar.set_postfix(loss=f"{mean:.3f}", refresh=False)
             if checking and (scores := check(step)):
-                best = max((entry.get("dev", -1) for entry in progress.history), default=-1)
-                if recipe.keep == "best" and scores.get("dev", -1) > best:
-                    progress.kept_step = step
-                    progress.best.clear()  # never two copies at once, and none of the last step
-                    if not last:
-                        progress.best = {name: x.to("cpu", copy=True) for name, x in model.state_dict().items()}
+                if recipe.keep == "best" and progress.is_best(scores):
+                    progress.keep({} if last else model.state_dict())  # the last step's weights need no copy
                 progress.history.append({"step": step, **scores})
-            progress.step = step
             if saving and checkpoint:
                 progress.seconds = earlier + now - started
                 save_progress(checkpoint, progress, model, optimizer, scaler)

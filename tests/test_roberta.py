@@ -14,7 +14,7 @@ from data.reader import Row
 from data.tasks import NLI, TASKS
 from model.checkpoint import load_model, their_name
 from model.hub import WEIGHTS, locate
-from model.kernels import Linear, dropout
+from model.kernels import Linear, clear_gradients, dropout
 from model.packing import Input
 from model.prompt import prompt_method
 from model.template import NLI_TEMPLATE, NLI_VERBALIZER
@@ -41,8 +41,9 @@ def test_logits_and_gradients_match_transformers(tiny, head, lengths, kept_gradi
     source = locate(str(tiny / head))
     auto = transformers.AutoModelForMaskedLM if head == "mlm" else transformers.AutoModelForSequenceClassification
     ours, theirs = load_model(source, source.labels or None), auto.from_pretrained(tiny / head).eval()
-    for p in ours.parameters():
-        p.grad = torch.zeros_like(p) if kept_gradients else None  # as in training, where embeddings add sparsely
+    if kept_gradients:  # as in training, where the embeddings' are added sparsely
+        ours(random_inputs((8,), ours.config.vocab_size)).sum().backward()
+        clear_gradients(ours)
     inputs = random_inputs(lengths, ours.config.vocab_size, first_token=head != "mlm")
     mine, reference = ours(inputs), their_logits(theirs, inputs)
     torch.testing.assert_close(mine, reference, atol=1e-5, rtol=1e-5)
@@ -67,7 +68,8 @@ def test_label_words_alone_give_the_whole_vocabularys_logits(tiny):
     torch.testing.assert_close(model(inputs, words), model(inputs)[:, words])
 
 
-def test_the_cpu_kernels_compute_what_pytorchs_do():
+def test_the_cpu_kernels_compute_what_pytorchs_do(monkeypatch):
+    monkeypatch.setattr("model.kernels.AS_CONVOLUTION", True)
     layer, x = Linear(64, 48), torch.randn(400, 64, requires_grad=True)
     ours, plain = layer(x), F.linear(x, layer.weight, layer.bias)
     torch.testing.assert_close(ours, plain, atol=1e-5, rtol=1e-5)
