@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from model.device import cpu_features
 
-# PyTorch gives fp32 products to MKL, which runs at half speed on AMD processors (only they have SSE4a). A 1x1
-# convolution is the same product, and goes to oneDNN instead. On Intel's, its backward pass would be the slower.
-AS_CONVOLUTION = torch.backends.mkldnn.is_available() and bool(cpu_features().get("sse4a"))
+# PyTorch gives fp32 products to MKL, which gains nothing from AVX-512 on AMD processors (only they have SSE4a). A 1x1
+# convolution is the same product, and goes to oneDNN, which does. Elsewhere its backward pass runs at half speed.
+AS_CONVOLUTION = torch.backends.mkldnn.is_available() and all(map(cpu_features().get, ("sse4a", "avx512_f")))
 
 # oneDNN keeps a kernel for each shape that it meets. Without padding, shapes seldom return, and only hold memory.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
