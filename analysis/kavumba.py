@@ -62,9 +62,8 @@ def table_4(results: Results) -> Section:
     """K Table 4: HANS pairs that the MNLI prompts wrongly call entailment"""
     rows = results.facts.get("mistakes", [[MISSING] * 4])
     text = "Rows of HANS (McCoy, Pavlick and Linzen 2019; MIT licence). The paper's seven all swap subject and object."
-    return Section(
-        [Table("Not entailed", ["id", "subcase", *hans.HANS.fields], rows, [text])], also_from=["prompt-mnli"]
-    )
+    table = Table("Not entailed", ["id", "subcase", *hans.HANS.fields], rows, [text])
+    return Section([table], also_from=["prompt-mnli"])
 
 
 def shuffled_pair(results: Results, kind: str) -> tuple[list[Lines], list[Lines]]:

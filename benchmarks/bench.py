@@ -16,6 +16,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,14 +25,23 @@ from data import cli
 from data.cli import InputError, note
 from model.flags import add_device_flags
 
-CASES = {  # task, kind of model, examples in a batch, batches in a round, peers
-    "prompt-train": ("mnli", "prompt", 8, 3, ["usual", "tuned"]),
-    "head-train": ("snli", "head", 32, 2, ["usual"]),
-    "predict": ("snli", "prompt", 256, 1, ["usual", "tuned", "onnx"]),
-    "copa-train": ("copa", "cloze", 16, 2, ["usual", "tuned"]),
-    "copa-score": ("copa", "cloze", 64, 1, ["usual", "tuned"]),
-    "ngrams-partial": ("snli", "ngrams", 0, 1, ["fasttext"]),
-    "ngrams-full": ("snli", "ngrams", 0, 1, ["fasttext"]),
+
+class Case(NamedTuple):
+    task: str
+    kind: str  # of model
+    size: int  # examples in a batch
+    batches: int  # in a round
+    peers: list[str]
+
+
+CASES = {
+    "prompt-train": Case("mnli", "prompt", 8, 3, ["usual", "tuned"]),
+    "head-train": Case("snli", "head", 32, 2, ["usual"]),
+    "predict": Case("snli", "prompt", 256, 1, ["usual", "tuned", "onnx"]),
+    "copa-train": Case("copa", "cloze", 16, 2, ["usual", "tuned"]),
+    "copa-score": Case("copa", "cloze", 64, 1, ["usual", "tuned"]),
+    "ngrams-partial": Case("snli", "ngrams", 0, 1, ["fasttext"]),
+    "ngrams-full": Case("snli", "ngrams", 0, 1, ["fasttext"]),
 }
 OPTIONAL = {"onnx": "onnxruntime", "fasttext": "fasttext"}
 worker: dict[str, Callable[[int], tuple[float, float]]] = {}  # in each side's process: round -> (seconds, FLOPs)
@@ -53,7 +63,7 @@ def start_ngrams(case: str, side: str, args: Namespace, folder: Path) -> None:
     from data.tasks import NLI
     from model.ngrams import train_ngrams
 
-    rows, fields = rows_of("snli", args), ["premise", "hypothesis"][case == "ngrams-partial" :]
+    rows, fields = rows_of("snli", args), ["hypothesis"] if case == "ngrams-partial" else ["premise", "hypothesis"]
     text = "".join(f"__label__{row['label']} {' '.join(row[field] for field in fields)}\n" for row in rows)
     (path := folder / f"{side}.txt").write_text(text, encoding="utf-8")
 
@@ -122,19 +132,21 @@ def process() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
+def is_exact(args: Namespace) -> bool:
+    return (args.precision, args.device) == ("fp32", "cpu")  # anything else rounds: on CUDA, fp32 is TF32
+
+
 def compare(case: str, sides: list[str], args: Namespace, folder: Path, rate: float) -> list[list[Cell]]:
     with ExitStack() as stack:
         pools = {side: stack.enter_context(process()) for side in sides}
         logits = {side: pool.submit(start, case, side, args, folder).result() for side, pool in pools.items()}
         gaps = {side: float(np.abs(x - logits["cueless"]).max()) for side, x in logits.items()}
-        exact = (args.precision, args.device) == ("fp32", "cpu")  # anything else rounds: on CUDA, fp32 is TF32
-        if not max(gaps.values()) <= (1e-3 if exact else 0.05 * np.abs(logits["cueless"]).max() + 0.05):
+        tolerance = 1e-3 if is_exact(args) else 0.05 * np.abs(logits["cueless"]).max() + 0.05
+        if not all(gap <= tolerance for gap in gaps.values()):
             raise InputError(f"{case}: the sides disagree, so their times can't be compared; logits differ by {gaps}")
-        rounds = np.array(
-            [[pool.submit(timed, n).result() for pool in pools.values()] for n in range(args.repeats + 1)]
-        )
+        rounds = [[pool.submit(timed, n).result() for pool in pools.values()] for n in range(args.repeats + 1)]
         peaks = [pool.submit(peak_megabytes).result() for pool in pools.values()]
-    seconds, flops = rounds[1:].transpose(2, 1, 0)  # (sides, rounds), without the first round, which warms up
+    seconds, flops = np.array(rounds[1:]).T  # (sides, rounds), without the first round, which warms up
     rows: list[list[Cell]] = []
     for n, side in enumerate(sides):
         ratios, is_ngrams = seconds[n] / seconds[0], not flops.any()
@@ -163,18 +175,18 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         with process() as pool:
             name, args.device, args.precision, rate = pool.submit(machine, args, Path(scratch)).result()
-        skipped = absent + ["onnx"] * ((args.precision, args.device) != ("fp32", "cpu"))
+        skipped = absent if is_exact(args) else [*absent, "onnx"]
         for case in args.only:
             note(f"timing {case}")
-            rows += compare(
-                case, ["cueless", *(s for s in CASES[case][4] if s not in skipped)], args, Path(scratch), rate
-            )
+            peers = [side for side in CASES[case].peers if side not in skipped]
+            rows += compare(case, ["cueless", *peers], args, Path(scratch), rate)
     real = [task for task in ("mnli", "snli", "copa") if (args.data_dir / task / "train.jsonl").exists()]
     notes = [
         f"Medians of {args.repeats} rounds; brackets hold the range. Seconds are for a batch, or an n-gram training.",
         f"The best matrix product ran at {rate / 1e9:.0f} GFLOP/s. Real text: {', '.join(real) or 'none'}.",
-        *[f"Not installed: {', '.join(absent)}; pip install fasttext onnx onnxruntime adds them."] * bool(absent),
     ]
+    if absent:
+        notes.append(f"Not installed: {', '.join(absent)}; pip install fasttext onnx onnxruntime adds them.")
     columns = ["case", "side", "seconds", "we are faster by", "peak MB", "% of product rate", "logits differ by"]
     weights = "random weights" if args.random_weights else args.model
     show([Table(f"{weights}, {args.precision}, {name}", columns, rows, notes)], args.json)

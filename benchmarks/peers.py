@@ -81,9 +81,8 @@ def peer(folder: Path, kind: str, side: str, device: Device) -> Side:
         labels = torch.tensor([example.label for example in batch], device=device.at)
         if kind != "cloze":
             return F.cross_entropy(logits(batch), labels)
-        scores = answer_scores(
-            [max(e.inputs, key=lambda x: len(x.read)) for e in batch], [list(e.answers) for e in batch]
-        )
+        longest = [max(e.inputs, key=lambda x: len(x.read)) for e in batch]
+        scores = answer_scores(longest, [list(e.answers) for e in batch])
         first, second = -torch.stack([score.mean() for score in scores]).view(-1, 2).T
         return (1 + (first - second) * (1 - 2 * labels)).clamp(min=0).mean()
 
@@ -101,7 +100,7 @@ def peer(folder: Path, kind: str, side: str, device: Device) -> Side:
     @torch.no_grad()
     def predict(examples: list[Example]) -> np.ndarray:
         model.eval()
-        order = np.argsort([len(e.inputs[0].ids) * (side != "usual") for e in examples], kind="stable")
+        order = np.argsort([0 if side == "usual" else len(e.inputs[0].ids) for e in examples], kind="stable")
         size = 32 if device.at.type == "cpu" else 256
         with device.autocast():
             parts = [logits([examples[n] for n in order[at : at + size]]) for at in range(0, len(order), size)]

@@ -89,9 +89,7 @@ def ngram_logits(model: Ngrams, rows: Sequence[Row], fields: Sequence[str]) -> n
     results = []
     for start in range(0, len(rows), CHUNK):
         hashes, counts = hash_ngrams(rows[start : start + CHUNK], fields)
-        wanted, which = np.unique(
-            hashes, return_inverse=True
-        )  # in order, so that the search moves through the model once
+        wanted, which = np.unique(hashes, return_inverse=True)  # sorted, so the search goes through the model once
         at = np.searchsorted(model.features, wanted).clip(max=len(model.features) - 1)
         vectors = model.weights[at] * (model.features[at] == wanted)[:, None]
         results.append(bag_logits(vectors.take(which, axis=0), counts) + model.bias)

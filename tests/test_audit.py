@@ -10,6 +10,8 @@ import pytest
 from conftest import ROOT, jsonl, ok, put, refused, spawn
 
 from analysis import figures
+from analysis.shortcuts import separate
+from data.tasks import Task
 
 FIELDS = ["--context", "context", "--target", "target"]
 VOCABULARY = [f"w{n}" for n in range(150)]
@@ -160,6 +162,14 @@ def test_leaks_are_counted_and_little_data_is_unclear(tmp_path, no_figures):
         "audit.py", *flags, "--test", put(tmp_path / "u.jsonl", [rows[0] | {"label": "z"}])
     )
     assert "not an audit's" in refused("audit.py", *flags[:-1], put(tmp_path / "mine/report.md", []).parent)
+
+
+@pytest.mark.parametrize(("shared", "kept"), [(0, (100, 100)), (10, (100, 90)), (40, (80, 80))])
+def test_no_context_is_left_on_both_sides(shared, kept):
+    rows = make_rows(0, n=200)
+    seen, unseen = separate(rows[:100], rows[100 - shared :][:100], Task("mine", ("context",), ("target",)))
+    assert (len(seen), len(unseen)) == kept
+    assert not {row["context"] for row in seen} & {row["context"] for row in unseen}
 
 
 def test_the_wheel_audits_from_a_folder_with_its_own_model_and_data(tmp_path):

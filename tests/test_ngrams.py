@@ -1,0 +1,34 @@
+"""The n-grams' fast paths against the obvious ones."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from model.ngrams import LONGEST, hash_ngrams
+from model.numbering import number_by_appearance
+
+HALVES = st.sampled_from([0, 1, 7, 2**31, 2**32 - 1])  # few, so that hashes often share one half or both
+SENTENCES = st.lists(st.sampled_from("abc"), max_size=7).map(" ".join)
+
+
+@given(st.lists(st.builds(lambda high, low: high << 32 | low, HALVES, HALVES), min_size=1))
+def test_hashes_are_numbered_as_a_dict_would(hashes):
+    expected = {x: n for n, x in enumerate(dict.fromkeys(hashes))}
+    different, their_numbers, numbers = (x.tolist() for x in number_by_appearance(np.array(hashes, np.uint64)))
+    assert list(zip(different, their_numbers, strict=True)) == sorted(expected.items())
+    assert numbers == [expected[x] for x in hashes]
+
+
+@given(st.lists(st.fixed_dictionaries({"x": SENTENCES, "y": SENTENCES}), min_size=1, max_size=5))
+def test_each_ngram_of_each_field_has_a_hash_of_its_own(rows):
+    def ngrams(row):
+        for field in "xy":
+            words = [*row[field].split(), "</s>"]
+            for start in range(len(words)):
+                for end in range(start + 1, min(start + LONGEST, len(words)) + 1):
+                    yield field, *words[start:end]
+
+    hashes, counts = hash_ngrams(rows, ["x", "y"])
+    assert counts.tolist() == [len(list(ngrams(row))) for row in rows]
+    plain = [gram for row in rows for gram in ngrams(row)]
+    assert len(set(plain)) == len(set(hashes)) == len(set(zip(plain, hashes, strict=True)))
