@@ -65,8 +65,8 @@ def z_scores(feature: np.ndarray, row: np.ndarray, size: int, gold: np.ndarray, 
     """
     sizes = np.bincount(contexts).astype(float)
     pairs = (sizes * (sizes - 1)).sum()
-    cells, cell = np.unique(feature * len(sizes) + contexts[row], return_inverse=True)
-    n, cell_feature = np.bincount(cell).astype(float), cells // len(sizes)
+    cells, cell = np.unique(contexts[row] * size + feature, return_inverse=True)  # nearly in order already
+    n, cell_feature = np.bincount(cell).astype(float), cells % size
 
     def total(values: np.ndarray) -> np.ndarray:
         return np.bincount(cell_feature, values, size)
