@@ -1,4 +1,4 @@
-"""`nn.Linear`, `F.embedding` and `F.dropout`, made faster on a CPU. Anywhere else they are PyTorch's own."""
+"""`nn.Linear`, `F.gelu`, `F.embedding` and `F.dropout`, tuned for a CPU. Anywhere else they are PyTorch's own."""
 
 import os
 
@@ -13,8 +13,8 @@ from model.device import cpu_features
 AS_CONVOLUTION = torch.backends.mkldnn.is_available() and all(map(cpu_features().get, ("sse4a", "avx512_f")))
 
 # oneDNN keeps a kernel for each shape that it meets. Without padding, shapes seldom return, and only hold memory.
-os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
-os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "16")
 
 
 class Linear(nn.Linear):
@@ -23,6 +23,11 @@ class Linear(nn.Linear):
             return F.linear(x, self.weight, self.bias)
         image = x[None, :, None, :].permute(0, 3, 1, 2)  # (1, width, tokens, 1), without a copy
         return F.conv2d(image, self.weight[:, :, None, None], self.bias).permute(0, 2, 3, 1).reshape(len(x), -1)
+
+
+def gelu(x: Tensor) -> Tensor:
+    """May overwrite `x`. Transposed, it bypasses oneDNN, whose kernels would fragment a long prediction's memory."""
+    return torch.ops.aten.gelu_(x.T).T if x.is_cpu and not x.requires_grad else F.gelu(x)
 
 
 def embed(ids: Tensor, table: Tensor) -> Tensor:

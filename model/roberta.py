@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from model.kernels import Dropout, Linear, dropout, embed
+from model.kernels import Dropout, Linear, dropout, embed, gelu
 from model.packing import Batch, Input, pack, pad, unpad
 
 
@@ -67,7 +67,7 @@ class Layer(nn.Module):
         else:
             attended = F.scaled_dot_product_attention(q, k, v, batch.visible, p)
         x = self.attention_norm(x + self.dropout(self.mix(unpad(attended, queries))))  # (tokens, width)
-        return self.output_norm(x + self.dropout(self.down(F.gelu(self.up(x)))))
+        return self.output_norm(x + self.dropout(self.down(gelu(self.up(x)))))
 
 
 class Encoder(nn.Module):
@@ -106,7 +106,7 @@ class MaskedLM(nn.Module):
         weight, bias = self.encoder.words, self.lm_bias  # the output vectors are the input embeddings
         vectors, biases = (weight, bias) if words is None else (embed(words, weight), bias[words])
         with torch.autocast(x.device.type, enabled=False):  # bf16 would round a logit near 20 to an eighth
-            return F.linear(self.lm_norm(F.gelu(self.lm_dense(x.float()))), vectors, biases)
+            return F.linear(self.lm_norm(gelu(self.lm_dense(x.float()))), vectors, biases)
 
 
 class Classifier(nn.Module):

@@ -14,7 +14,7 @@ from data.reader import Row
 from data.tasks import NLI, TASKS
 from model.checkpoint import load_model, their_name
 from model.hub import WEIGHTS, locate
-from model.kernels import Linear, clear_gradients, dropout
+from model.kernels import Linear, clear_gradients, dropout, gelu
 from model.packing import Input
 from model.prompt import prompt_method
 from model.template import NLI_TEMPLATE, NLI_VERBALIZER
@@ -71,6 +71,7 @@ def test_label_words_alone_give_the_whole_vocabularys_logits(tiny):
 def test_the_cpu_kernels_compute_what_pytorchs_do(monkeypatch):
     monkeypatch.setattr("model.kernels.AS_CONVOLUTION", True)
     layer, x = Linear(64, 48), torch.randn(400, 64, requires_grad=True)
+    torch.testing.assert_close(gelu(x.detach().clone()), F.gelu(x))
     ours, plain = layer(x), F.linear(x, layer.weight, layer.bias)
     torch.testing.assert_close(ours, plain, atol=1e-5, rtol=1e-5)
     gradients = [torch.autograd.grad(y.square().mean(), [x, layer.weight, layer.bias]) for y in (ours, plain)]
