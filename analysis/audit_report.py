@@ -81,7 +81,7 @@ def model_charts(models: Sequence[Lines], subsets: Mapping[str, np.ndarray]) -> 
     hits, groups = right(models), {}
     for name, chosen in {**subsets, "overall": np.ones(hits.shape[1], bool)}.items():
         if chosen.any():
-            groups[name.replace(" for ", "\nfor ") + f"\nn = {chosen.sum():,}"] = stats.share(hits[:, chosen])
+            groups[name.replace(" for ", "\nfor ") + f"\nn = {chosen.sum():,}"] = stats.proportion(hits[:, chosen])
     return {"model": (figures.bars, {"": {"the model": groups}}, "test rows")}
 
 
