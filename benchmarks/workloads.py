@@ -98,7 +98,8 @@ def useful_flops(batch: list[Example], config: dict[str, Any], training: bool) -
     """The encoder's linear layers on real tokens; in the last layer, only its keys and values."""
     width, inner = config["hidden_size"], config["intermediate_size"]
     weights = (config["num_hidden_layers"] - 1) * (4 * width + 2 * inner) * width + 2 * width**2
-    tokens = sum((max if training else sum)(len(x.ids) for x in set(example.inputs)) for example in batch)
+    lengths = [[len(x.ids) for x in set(example.inputs)] for example in batch]
+    tokens = sum(map(max, lengths)) if training else sum(map(sum, lengths))  # training runs only the longest input
     return 2.0 * weights * tokens * (3 if training else 1)
 
 

@@ -8,8 +8,6 @@ import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from tqdm import tqdm
-
 IS_MAIN = os.environ.get("RANK", "0") == "0"  # under torchrun, only the first process prints and writes
 
 
@@ -70,12 +68,6 @@ def add_eval_limit(parser: Any) -> None:
 def note(message: str) -> None:
     if IS_MAIN:
         print(message, file=sys.stderr, flush=True)
-
-
-def progress_bar(items: Any, name: str, total: int, unit: str, initial: int = 0) -> tqdm:
-    pause = 0.5 if sys.stderr.isatty() else 30  # seconds between updates: a log file needs few
-    timing: dict[str, Any] = {"initial": initial, "mininterval": pause, "delay": pause}
-    return tqdm(items, name, total, leave=False, unit=unit, disable=not IS_MAIN, **timing)
 
 
 def run(main: Callable[[], None]) -> None:

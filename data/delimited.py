@@ -18,7 +18,9 @@ def find_header(
     """The line, and the delimiter, that show the most of the required fields; and its cells. Above it is a title."""
     guesses = []
     for n, line in enumerate(lines[:30]):
-        for delimiter in ",\t;" if line.strip() and len(line) < MAX_ROW else "":
+        if not line.strip() or len(line) >= MAX_ROW:
+            continue
+        for delimiter in ",\t;":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
             guesses.append((n, delimiter, tuple(cell.strip() for cell in cells)))
     if not guesses:

@@ -90,8 +90,8 @@ def tidy(line: dict[str, Any], label_map: Mapping[str, str], where: str) -> None
     if not (scores := logits or probs):
         return
     low, high = (-1e30, 1e30) if logits else (0, 1.001)
-    values = scores.values() if isinstance(scores, dict) else [None]
-    if not all(isinstance(x, int | float) and low <= x <= high for x in values):
+    valid = isinstance(scores, dict) and all(isinstance(x, int | float) and low <= x <= high for x in scores.values())
+    if not valid:
         kind = "logits must map each label's name to a finite number" if logits else "probs must map names to 0..1"
         raise InputError(f'{where}: {kind}, as in {{"yes": 0.9, "no": 0.1}}')
     logits = logits or {label: math.log(max(p, 1e-12)) for label, p in probs.items()}

@@ -8,7 +8,7 @@ import torch
 import torch.distributed as dist
 from torch import nn
 
-from data.cli import progress_bar
+from model.bar import progress_bar
 from model.device import Device
 from model.method import Example, Objective
 
@@ -32,7 +32,6 @@ def predict(model: nn.Module, logits: Objective, examples: Iterable[Example], to
     """(examples, labels), in the order given. Several processes take the batches in turn."""
     model.eval()
     budget = 1024 if device.at.type == "cpu" else 16384  # a CPU is fastest while the activations fit in its cache
-    np.empty(30 * 2**20, np.uint8)  # once glibc has freed a block so large, it stops returning each layer's memory
     stream, results = iter(examples), []
     # One autocast for all batches, so that it casts each weight once.
     with progress_bar(None, "predicting", total, "row") as bar, device.autocast():

@@ -2,6 +2,7 @@
 
 import os
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -16,10 +17,13 @@ AS_CONVOLUTION = torch.backends.mkldnn.is_available() and all(map(cpu_features()
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "16")
 
+# Once glibc has freed a block so large, it keeps each layer's memory for the next, instead of returning it.
+np.empty(30 * 2**20, np.uint8)
+
 
 class Linear(nn.Linear):
     def forward(self, x: Tensor) -> Tensor:
-        if not (AS_CONVOLUTION and x.is_cpu and len(x) >= 32) or torch.is_autocast_enabled("cpu"):
+        if not (AS_CONVOLUTION and x.is_cpu and x.ndim == 2 and len(x) >= 32) or torch.is_autocast_enabled("cpu"):
             return F.linear(x, self.weight, self.bias)
         image = x[None, :, None, :].permute(0, 3, 1, 2)  # (1, width, tokens, 1), without a copy
         return F.conv2d(image, self.weight[:, :, None, None], self.bias).permute(0, 2, 3, 1).reshape(len(x), -1)

@@ -13,8 +13,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from data.cli import IS_MAIN, InputError, progress_bar
+from data.cli import IS_MAIN, InputError
 from data.sampling import lottery
+from model.bar import progress_bar
 from model.device import Device
 from model.kernels import clear_gradients
 from model.method import Example, Objective
