@@ -134,6 +134,11 @@ $(foreach seed,$(REMEDY_SEEDS),$(eval $(call stamp,remedy-shots.$(seed)): | $(RU
 $(RUNS)/shots/%.jsonl: | $(VENV) $$(call fetch,$(DATA)/mnli/train.jsonl)
 	$(PYTHON) -m data.counter_shots --data-dir $(DATA) --seed $* --out $@
 
+$(call stamp,$(call seeds,remedy-revised,$(REMEDY_SEEDS))): | $(RUNS)/revised/$(REVISED_ROWS).jsonl
+$(RUNS)/revised/%.jsonl: | $(VENV) $$(call fetch,$(DATA)/snli/revised-train.jsonl)
+	@mkdir -p $(@D)
+	head -n $* $(DATA)/snli/revised-train.jsonl > $@.part && mv $@.part $@
+
 remedies: $(call stamp,$(needs.remedies)) remedies-report
 remedies-report: | $(VENV) $(if $(filter remedies,$(MAKECMDGOALS)),$(call stamp,$(needs.remedies)))
 	@$(PYTHON) report.py --remedies --runs $(RUNS) --out $(REMEDIES) --use --expect $(needs.remedies)
