@@ -45,7 +45,7 @@ endif
 # missing or its stamp differs; timestamps play no part.
 
 is_plot = $(filter attention-%,$1)
-command = $($(basename $1)) $(flags.$1) $(if $(is_plot),,--seed $(subst .,,$(suffix $1)) --data-dir $(DATA) $(LIMITS) --precision $(PRECISION))
+command = $($(basename $1)) $(flags.$1) $(if $(is_plot),,--seed $(subst .,,$(suffix $1)) --data-dir $(DATA) $(if $(filter remedy-%,$1),,$(LIMITS)) --precision $(PRECISION))
 output = $(if $(is_plot),--out $(RUNS)/$1/attention.png --json $(result),--out $(RUNS)/$1 --set-aside $(if $(AGAIN),--again))
 result = $(RUNS)/$1/$(if $(is_plot),attention,run).json
 recipe = $(command) $(if $(filter attention-tuned.%,$1),$(call command,curve.42))
