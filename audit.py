@@ -64,6 +64,7 @@ def main() -> None:
     try:
         run_audit(args)
     finally:
+        gc.freeze()  # the same goes for the search that Python makes as it exits
         gc.enable()
 
 

@@ -171,6 +171,6 @@ def binomial_tail(hits: int, n: int, p: float) -> float:
 
 def design_effect(residuals: np.ndarray, groups: np.ndarray) -> float:
     """How many rows are worth one independent row, given that those of a group may err together. At least 1."""
-    _, numbers = np.unique(groups, return_inverse=True)
-    together = float((np.bincount(numbers, residuals) ** 2).sum())
-    return max(1.0, together / max(float((residuals**2).sum()), 1e-12))
+    numbers = np.sort(groups).searchsorted(groups)  # small ones, which equal groups share
+    sums = np.bincount(numbers, residuals)
+    return max(1.0, float(sums @ sums) / max(float(residuals @ residuals), 1e-12))

@@ -15,11 +15,13 @@ from data.predictions import NO_CHOICE
 from data.sampling import folds_by_context
 from data.tokens import Ragged
 from model.choice_ngrams import fit_choices
-from model.ngrams import CHUNK, bag_logits, fit_bags, hash_texts, schedule, word_hashes
-from model.numbering import number_by_appearance
+from model.ngrams import CHUNK, MULTIPLIER, bag_logits, fit_bags, hash_texts, schedule, word_hashes
+from model.numbering import number_by_high_bits
 
 TARGET, CONTEXT, BOTH = "n-grams, target alone", "n-grams, context alone", "n-grams, both"
 CHOICES, TEXT = "n-grams, choices alone", "n-grams on the text"
+# A fit makes as many epochs, from one to five, as this many rows allow. The target alone on the test rows gets most.
+THOROUGH, QUICK = 1_200_000, 60_000
 _FEWEST_OF_A_LABEL = 5  # in a balanced accuracy; one mistyped label would move chance from 33 to 25
 
 
@@ -59,9 +61,9 @@ class Ngrams:
             counts += [chunk.counts for chunk in chunks]
             grams = np.concatenate([chunk.values for chunk in chunks])
             del chunks
-            different, _, numbers = number_by_appearance(grams)
-            values.append((numbers + self.size).astype(np.int32))
-            self.size += len(different)
+            grams *= MULTIPLIER  # which carries the last word into the high bits
+            values.append(number_by_high_bits(grams).astype(np.int32) + self.size)
+            self.size = int(values[-1].max()) + 1
         self.bags = Ragged(np.concatenate(values), np.concatenate(counts))
 
     def _bags_of(self, rows: np.ndarray, fields: Sequence[str]) -> Ragged:
@@ -72,11 +74,12 @@ class Ngrams:
         by_field = self.bags.take((rows[:, None] + firsts).ravel())
         return Ragged(by_field.values, by_field.counts.reshape(len(rows), -1).sum(1))
 
-    def logits(self, fields: Sequence[str], train: np.ndarray, test: np.ndarray, epochs: int = 5) -> np.ndarray:
+    def logits(self, fields: Sequence[str], train: np.ndarray, test: np.ndarray, budget: int) -> np.ndarray:
         """Fit on the rows `train`, and score the rows `test`."""
         rng = np.random.RandomState(self.seed)
         train = train[rng.permutation(len(train))]
         gold = np.eye(len(self.data.task.labels), dtype=np.float32)[self.data.train.gold[train]]
+        epochs = max(1, min(5, budget // len(train)))
         steps = schedule(len(train), epochs, 0.5, rng)
         bags = self._bags_of(train, fields)
         if self.data.task.multiple_choice:
@@ -93,15 +96,16 @@ class Ngrams:
         _, contexts = np.unique(self.data.contexts[rows], return_inverse=True)
         fold_of = folds_by_context(contexts, 5 if len(rows) <= 2 * SMALL else 2, self.seed)
         logits = np.zeros((len(rows), len(self.data.task.labels)), np.float32)
-        epochs = 5 if len(rows) <= 2 * SMALL else 3
         for fold in np.unique(fold_of) if contexts.max() else ():
-            logits[fold_of == fold] = self.logits(fields, rows[fold_of != fold], rows[fold_of == fold], epochs)
+            logits[fold_of == fold] = self.logits(fields, rows[fold_of != fold], rows[fold_of == fold], QUICK)
         return logits
 
-    def on_test(self, fields: Sequence[str], among: np.ndarray, epochs: int = 5) -> np.ndarray:
+    def on_test(self, fields: Sequence[str], among: np.ndarray) -> np.ndarray:
         """Logits for the test rows `among` all rows, from a fit on the training rows among them."""
         train, test = (part.rows[among[part.rows]] for part in (self.data.train, self.data.test))
-        return self.out_of_fold(fields, train) if self.data.in_folds else self.logits(fields, train, test, epochs)
+        if self.data.in_folds:
+            return self.out_of_fold(fields, train)
+        return self.logits(fields, train, test, THOROUGH if tuple(fields) == self.data.task.target else QUICK)
 
 
 def inputs(data: Data) -> dict[str, tuple[str, ...]]:

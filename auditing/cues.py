@@ -97,10 +97,12 @@ def pointing(data: Data, part: Part, feature: Feature, label: str) -> tuple[np.n
 
 def _trials(data: Data, part: Part, feature: Feature, label: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows that have the cue, whether it is right on each, and the chance of that."""
-    rows, points = pointing(data, part, feature, label)
-    is_right = points[np.arange(len(rows)), part.gold[rows]]
-    chance = points.sum(1) / data.offered[rows].sum(1) if data.task.multiple_choice else points @ part.base_rates
-    return rows, is_right, chance
+    if data.task.multiple_choice:
+        rows, points = pointing(data, part, feature, label)
+        return rows, points[np.arange(len(rows)), part.gold[rows]], points.sum(1) / data.offered[rows].sum(1)
+    answer = part.class_of(label)
+    rows = feature.units[part.gold[feature.units] >= 0] if answer >= 0 else feature.units[:0]
+    return rows, part.gold[rows] == answer, np.full(len(rows), part.base_rates[answer])
 
 
 def tally(data: Data, part: Part, feature: Feature, label: str) -> Tally:
@@ -109,7 +111,7 @@ def tally(data: Data, part: Part, feature: Feature, label: str) -> Tally:
         return Tally(0, 0.0, 0.0, 0.0)
     # Rows that share a context are not independent.
     independent = len(rows) / stats.design_effect(is_right - chance, data.contexts[rows])
-    return Tally(len(rows), float(is_right.mean()), float(chance.mean()), independent)
+    return Tally(len(rows), int(np.count_nonzero(is_right)) / len(rows), float(chance.sum()) / len(rows), independent)
 
 
 def leanings(data: Data, feature: Feature) -> dict[str, float]:
@@ -118,11 +120,15 @@ def leanings(data: Data, feature: Feature) -> dict[str, float]:
         rows, is_right, chance = _trials(data, data.train, feature, RIGHT)
         z = float((is_right - chance).sum() / np.sqrt((chance * (1 - chance)).sum() + 1e-9))
         return {RIGHT: z, WRONG: -z} if len(rows) >= MIN_ROWS else {}
-    gold = data.train.gold[feature.units]
-    counts = np.bincount(gold + 1, minlength=len(data.task.labels) + 1)[1:]
-    expected = counts.sum() * data.train.base_rates
-    scores = (counts - expected) / np.sqrt(expected * (1 - data.train.base_rates) + 1e-9)
-    return dict(zip(data.task.labels, scores.tolist(), strict=True)) if counts.sum() >= MIN_ROWS else {}
+    trained = feature.units[: feature.units.searchsorted(len(data.train.rows))]  # the training rows come first
+    if len(trained) < MIN_ROWS:
+        return {}
+    counts = np.bincount(data.train.gold[trained], minlength=len(data.task.labels)).tolist()
+    scores = {}
+    for label, count, rate in zip(data.task.labels, counts, data.train.base_rates.tolist(), strict=True):
+        expected = len(trained) * rate
+        scores[label] = (count - expected) / math.sqrt(expected * (1 - rate) + 1e-9)
+    return scores
 
 
 def _in_test(train: Tally, test: Tally) -> str:
@@ -139,14 +145,10 @@ def _in_test(train: Tally, test: Tally) -> str:
 def make_cue(data: Data, feature: Feature, label: str, confirmed: bool = True) -> Cue:
     rows, is_right, _ = _trials(data, data.train, feature, label)
     train, test = tally(data, data.train, feature, label), tally(data, data.test, feature, label)
-    shown = rows[is_right][:50].tolist()
-    example = min(shown, key=lambda n: abs(_length(data, n) - 90), default=None)  # neither a scrap nor a page
+    shown = rows[is_right][:50]
+    example = int(shown[abs(data.lengths[shown] - 90).argmin()]) if len(shown) else None  # neither a scrap nor a page
     in_test = _in_test(train, test) if confirmed else "untested"
     return Cue(feature, label, train, test, len(rows) / len(data.train.rows), in_test, example, confirmed)
-
-
-def _length(data: Data, row: int) -> int:
-    return sum(len(data.rows[row][field]) for field in data.task.fields)
 
 
 def _holds_in_both_halves(data: Data, feature: Feature, label: str, half: np.ndarray) -> bool:

@@ -143,11 +143,7 @@ def answer_for_data(data: Data, cues: Sequence[Cue], by: str | None, seed: int) 
     ngrams = Ngrams(data, seed)
     inputs = baselines.inputs(data)
     first = next(iter(inputs))
-    logits = {}
-    for name, fields in inputs.items():
-        # The two that see the context are the slowest and matter least, so a large set gives them fewer epochs.
-        epochs = 5 if name == first else max(1, min(5, 60_000 // len(data.train.rows)))
-        logits[name] = ngrams.on_test(fields, np.ones(len(data.rows), bool), epochs)
+    logits = {name: ngrams.on_test(fields, np.ones(len(data.rows), bool)) for name, fields in inputs.items()}
     scores = baselines.rule_scores(data, data.test.rows)
     scores |= {name: score_logits(data, data.test, data.test.rows, x) for name, x in logits.items()}
     by_subset = _by_subset(data, ngrams, by) if by else {}

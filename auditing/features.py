@@ -6,7 +6,7 @@ A feature belongs to units. A unit is a row; in multiple choice it is one choice
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -68,8 +68,9 @@ def _words_and_pairs(data: Data, field: str, text: Ragged) -> Iterator[Feature]:
     keys, where = np.divmod(found[np.diff(found, prepend=-1) > 0], units)
     starts = np.flatnonzero(np.diff(keys, prepend=-1))
     ends = np.append(starts, len(keys))[1:]
-    for start, end in zip(starts[ends - starts >= MIN_ROWS], ends[ends - starts >= MIN_ROWS], strict=True):
-        first, last = divmod(int(keys[start]), size)
+    common = ends - starts >= MIN_ROWS
+    for key, start, end in np.stack([keys[starts], starts, ends], axis=1)[common].tolist():
+        first, last = divmod(key, size)
         shown = f"{data.vocabulary[first - 1]} {data.vocabulary[last]}" if first else data.vocabulary[last]
         yield _word_feature(field, shown, where[start:end])
 
@@ -125,8 +126,9 @@ def _case(text: str) -> str:
     return "starts with a capital" if text[:1].isupper() else "starts in lower case" if text[:1].islower() else ""
 
 
-def _ending(text: str) -> str:
-    mark = "" if text[-1:].isalnum() else text[-1:] or "none"
+@cache
+def _ending(last_character: str) -> str:
+    mark = "" if last_character.isalnum() else last_character or "none"
     return f"ends with {ENDINGS[mark]}" if mark in ENDINGS else ""
 
 
@@ -143,7 +145,7 @@ def _styles(field: str, texts: Sequence[str]) -> Iterator[Feature]:
     units = defaultdict(list)
     for n, text in enumerate(texts):
         units[_case(text)].append(n)
-        units[_ending(text)].append(n)
+        units[_ending(text[-1:])].append(n)
     for style, change in impose.items():
         if style in units:
             kind = "final punctuation" if style.startswith("ends") else "letter case"

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,11 @@ SMALL = 5000  # rows; a lone file of no more is audited in folds
 Rows = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 
 
+@cache
+def _class_among(classes: tuple[str, ...], label: str) -> int:
+    return next((n for n, name in enumerate(classes) if is_right(label, name)), -1)
+
+
 @dataclass(frozen=True)
 class Part:
     """The training rows, or the test rows."""
@@ -30,7 +36,7 @@ class Part:
 
     def class_of(self, label: str) -> int:
         """The class that a label counts as, or -1."""
-        return next((n for n, name in enumerate(self.classes) if is_right(label, name)), -1)
+        return _class_among(self.classes, label)
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,7 @@ class Data:
     vocabulary: list[str]
     words: dict[str, Ragged]  # by field: each row's words, as places in the vocabulary
     offered: np.ndarray  # (rows, targets) false for a choice that a row lacks
+    lengths: np.ndarray  # (rows,) in characters, over all fields
 
     def rows_of(self, places: Iterable[int]) -> list[Row]:
         return [self.rows[n] for n in places]
@@ -133,4 +140,6 @@ def prepare(task: Task, train: list[Row], test: list[Row]) -> Data:
     for n, field in enumerate(task.fields):
         words[field] = numbered.take(np.arange(len(rows)) + n * len(rows))
     offered = np.stack([words[field].counts > 0 for field in task.target], axis=1)
-    return Data(task, rows, train_part, test_part, not test, context_numbers(rows, task), vocabulary, words, offered)
+    lengths = np.fromiter(map(len, texts), int).reshape(-1, len(rows)).sum(0)
+    contexts = context_numbers(rows, task)
+    return Data(task, rows, train_part, test_part, not test, contexts, vocabulary, words, offered, lengths)

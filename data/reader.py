@@ -53,6 +53,7 @@ def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ())
         records = json_records(path, lines, is_array=first == "[")
     elif first:
         records = table_records(path, lines, required, rename)
+    lines_are_short = first == "{" and max(map(len, lines)) <= MAX_ROW  # and so are the rows, which are one line each
     rows = []
     for where, keys, values in records:
         names = rename(keys)
@@ -60,7 +61,7 @@ def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ())
         twice = [name for name in spelling.values() if names.count(name) > 1] if len(row) < len(names) else []
         if twice:
             raise InputError(f"{where}: two fields are called {twice[0]!r}; rename one")
-        if sum(len(value) for value in values if isinstance(value, str)) > MAX_ROW:
+        if not lines_are_short and sum(len(value) for value in values if isinstance(value, str)) > MAX_ROW:
             raise InputError(f"{where}: {TOO_LONG}")
         rows.append(row)
     if not rows:

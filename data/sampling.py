@@ -47,7 +47,7 @@ def sample(rows: list[Row], size: int | None, seed: int = 0) -> list[Row]:
 
 def context_of(row: Row, task: Task) -> str:
     """What equal contexts share, whatever their case and spacing. A row without a context stands alone."""
-    context = " ".join(row[field] for field in task.context).split()
+    context = " ".join([row[field] for field in task.context]).split()
     return " ".join(context or ["\0", *(row.get(field, "") for field in task.target)]).lower()
 
 

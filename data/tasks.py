@@ -174,12 +174,15 @@ def give_ids(rows: list[Row]) -> None:
 def check_text(row: Row, task: Task) -> None:
     for field in task.fields:
         value = row.get(field)
+        if isinstance(value, str):
+            row[field] = value.strip()
+            continue
         is_blank = value is None or (isinstance(value, float) and math.isnan(value))
         if is_blank and task.multiple_choice and field in (task.target if task.choice_list else task.target[2:]):
             value = ""  # this row has fewer choices than others
         elif field not in row:
             raise InputError(f"{row.where}: no field {field!r} among: {', '.join(row)}; add it, or name yours by flag")
-        elif is_blank or not isinstance(value, str | int | float):
+        elif is_blank or not isinstance(value, int | float):
             raise InputError(f'{row.where}: {field!r} is {str(value)[:40]}, not text; write "" for an empty field')
         row[field] = str(value).strip()
     if task.is_copa:

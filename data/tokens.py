@@ -32,18 +32,24 @@ class Ragged:
 
 
 def number_words(texts: Iterable[str], keep_marks: bool = True) -> tuple[list[str], Ragged]:
-    """The different words, and each text as their numbers. A text that comes again is not split again."""
+    """The different words, and each text as their numbers.
+
+    No word holds a space. So the texts are cut at their spaces, which is quick, and only the different pieces, such
+    as "Dog," and "dog", go through the rule for a word.
+    """
+    pieces, by_text = _number(text.split() for text in texts)
+    vocabulary, by_piece = _number(words(piece, keep_marks) for piece in pieces)
+    split = by_piece.take(by_text.values)  # the words of every piece of every text
+    counts = np.bincount(by_text.row_numbers(), split.counts, len(by_text.counts))
+    return vocabulary, Ragged(split.values, counts.astype(np.int64))
+
+
+def _number(lists: Iterable[list[str]]) -> tuple[list[str], Ragged]:
+    """The different strings in the order of their first use, and each list as their places in that order."""
     number: dict[str, int] = defaultdict(count().__next__)
-    text_number: dict[str, int] = {}
     values = array("i")
-    counts: list[int] = []  # of each different text
-    order = []
-    for text in texts:
-        if text not in text_number:
-            text_number[text] = len(counts)
-            split = words(text, keep_marks)
-            values.extend(map(number.__getitem__, split))
-            counts.append(len(split))
-        order.append(text_number[text])
-    different = Ragged(np.array(values, np.int32), np.array(counts, np.int64))
-    return list(number), different.take(np.array(order, np.int64))
+    counts = []
+    for strings in lists:
+        values.extend(map(number.__getitem__, strings))
+        counts.append(len(strings))
+    return list(number), Ragged(np.array(values, np.int32), np.array(counts, np.int64))

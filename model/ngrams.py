@@ -113,8 +113,9 @@ def fit_bags(
     roots = np.sqrt(bags.counts, dtype=np.float32)[:, None]
     columns = list(weights.T)
     for first, last, rate in steps:
-        seen = bags.values[starts[first] : starts[last]]
-        sums = np.add.reduceat(weights.take(seen, axis=0), starts[first:last] - starts[first])
+        seen = bags.values[starts[first] : starts[last]].astype(np.intp, copy=False)  # or each use would convert it
+        vectors = weights.take(seen, axis=0, mode="clip")  # all are in range, and clipping is quicker than checking
+        sums = np.add.reduceat(vectors, starts[first:last] - starts[first])
         logits = sums / roots[first:last] + offsets[first:last]  # (batch, labels)
         error = downhill(logits, gold, row_weights, slice(first, last))
         update = (error * (rate / roots[first:last])).T.repeat(bags.counts[first:last], axis=1)

@@ -18,10 +18,28 @@ def number_by_appearance(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
     """
     order = stable_order(hashes)  # by the low half, and then by the high half
     order = order[stable_order(hashes[order] >> 32)]
-    ordered = hashes[order]
+    return _number_sorted(hashes[order], order)
+
+
+def number_by_high_bits(hashes: np.ndarray) -> np.ndarray:
+    """The same numbers for the entries, with a sort fewer: each one's position replaces its low bits.
+
+    `hashes` is overwritten. Among 40 million entries, up to one hash in 7,000 shares its number with another.
+    """
+    low_bits = np.uint64(2 ** len(hashes).bit_length() - 1)
+    hashes &= ~low_bits
+    hashes |= np.arange(len(hashes), dtype=np.uint64)
+    hashes.sort()
+    order = (hashes & low_bits).view(np.int64)
+    hashes &= ~low_bits
+    return _number_sorted(hashes, order)[2]
+
+
+def _number_sorted(ordered: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`order` holds the position that each of the `ordered` hashes came from."""
     starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
     rank = np.empty(len(starts), np.int64)
     rank[stable_order(order[starts].view(np.uint64))] = np.arange(len(starts))
-    numbers = np.empty(len(hashes), np.int64)
-    numbers[order] = rank.repeat(np.diff(starts, append=len(hashes)))
+    numbers = np.empty(len(order), np.int64)
+    numbers[order] = rank.repeat(np.diff(starts, append=len(order)))
     return ordered[starts], rank, numbers

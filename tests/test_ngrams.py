@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
 from data.perturb import words
+from data.tokens import number_words
 from model.ngrams import LONGEST, hash_ngrams, load_ngrams, ngram_logits, save_ngrams, train_ngrams
-from model.numbering import number_by_appearance
+from model.numbering import number_by_appearance, number_by_high_bits
 
 HALVES = st.sampled_from([0, 1, 7, 2**31, 2**32 - 1])  # few, so that hashes often share one half or both
 SENTENCES = st.lists(st.sampled_from("abc"), max_size=7).map(" ".join)
@@ -19,6 +20,20 @@ def test_hashes_are_numbered_as_a_dict_would(hashes):
     different, their_numbers, numbers = (x.tolist() for x in number_by_appearance(np.array(hashes, np.uint64)))
     assert list(zip(different, their_numbers, strict=True)) == sorted(expected.items())
     assert numbers == [expected[x] for x in hashes]
+
+
+@given(st.lists(st.builds(lambda high: high << 32 | 12345, HALVES), min_size=1))
+def test_hashes_that_differ_in_their_high_bits_get_the_same_numbers_from_one_sort(hashes):
+    expected = number_by_appearance(np.array(hashes, np.uint64))[2]
+    assert number_by_high_bits(np.array(hashes, np.uint64)).tolist() == expected.tolist()
+
+
+@given(st.lists(st.text("aΣİß'’.,1_ \t\u00a0\u2028\x1cनहीं你\u0301", max_size=12), max_size=6), st.booleans())
+def test_words_split_piece_by_piece_are_the_whole_texts(texts, keep_marks):
+    vocabulary, numbered = number_words(texts, keep_marks)
+    expected = [words(text, keep_marks) for text in texts]
+    assert numbered.counts.tolist() == list(map(len, expected))
+    assert [vocabulary[n] for n in numbered.values] == sum(expected, [])
 
 
 @given(st.lists(st.fixed_dictionaries({"x": SENTENCES, "y": SENTENCES}), min_size=1, max_size=5))
