@@ -142,6 +142,8 @@ class Finding:
         else:
             return []
         remarks = []
+        if words and bias[0] == "--bias":
+            remarks.append(f"# to remove only these words, put this in place of --bias: --cue {shlex.join(words)}")
         if self.data.in_folds and not sources.split:
             test = Path("data/held-out.jsonl")
             remarks.append(f"# {test} stands for test rows of your own, which are not in the training file")

@@ -207,6 +207,11 @@ def test_from_audit_to_verdict_with_the_commands_that_it_prints(tmp_path, no_fig
     for command in commands[:2]:
         ok(*command, "--model", "ngrams")
     assert "bias.jsonl" in " ".join(commands[1]) and ok(*commands[2]).endswith("verdict: better\n")
+    named = shlex.split(said.partition("in place of --bias: ")[2].splitlines()[0])
+    at = commands[1].index("--bias")
+    assert named[0] == "--cue" and set(named[1:]) <= {"zork", "blip"}
+    ok(*commands[1][:at], *named, *commands[1][at + 2 :], "--model", "ngrams", "--set-aside")
+    assert ok(*commands[2]).endswith("verdict: better\n")
 
 
 def test_two_way_gold_labels_take_a_three_way_model(prompt_run, corpora, tmp_path, no_figures):

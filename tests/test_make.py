@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from conftest import ROOT, ok
@@ -122,7 +123,14 @@ def test_the_remedies_are_no_part_of_all_and_have_equal_steps_and_rows(make, tmp
     assert len(heads) == 15 and sum(call.startswith("train_prompt") for call in calls) == 12
     for head in heads:
         value = dict(zip(head, head[1:], strict=False))
-        rows = int(value["--train-size"]) * (1 - float(value.get("--drop-share", 0))) + 3332 * ("--add" in head)
-        assert (value["--steps"], rows) == ("600", 9600)
+        kept = round(int(value["--train-size"]) * (1 - float(value.get("--drop-share", 0))))
+        added = int(Path(value["--add"]).stem) if "--add" in head else 0
+        assert (value["--steps"], kept + added) == ("200", 3200)
+        assert head.count("--eval-limit") == 1  # the scale's own limit would replace theirs
+    added = (tmp_path / "runs/revised/1600.jsonl").read_text().splitlines()
+    assert added == (tmp_path / "data/snli/revised-train.jsonl").read_text().splitlines()[:1600]
+    larger = make("remedy-revised.13", "REMEDY_ROWS=9600", f"REMEDIES={tmp_path}/remedies")[0]
+    assert "--steps 600" in larger and "--train-size 6268" in larger and "3332.jsonl" in larger
+    make("remedy-revised.13", f"REMEDIES={tmp_path}/remedies")
     assert "--remedies" in calls[-1]
     assert not any(call.startswith("train_") for call in make("remedies", f"REMEDIES={tmp_path}/remedies"))

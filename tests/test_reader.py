@@ -22,6 +22,8 @@ def texts(encoding):
     letters = st.characters(
         codec="cp1252" if encoding == "cp1252" else "utf-8", exclude_characters="ÂÃ", exclude_categories=["Cc"]
     )
+    if encoding in ("utf-16-le", "utf-16-be"):  # with no mark, the byte order is guessed from how plausible the text is
+        letters = st.sampled_from("abZ 09.éß€Жש你好नहीं😀")
     odd = st.sampled_from(["007", "N/A", "null", "1e5", "TRUE", '"a" b', "a,b;c\td", "x\ny", "{", "=1", ""])
     # A few Windows-1252 strings are valid UTF-8 by accident; the final é rules that out, line by line.
     return (odd | st.text(letters, max_size=20).map(lambda text: text.replace("\n", "é\n") + "é")).map(str.strip)
