@@ -5,7 +5,7 @@ REMEDIES = results/remedies
 REMEDY_SEEDS = 13 21 42
 REMEDY_ROWS = 3200
 REMEDY_STEPS = $(shell expr $(REMEDY_ROWS) / 16)
-REMEDY_PROMPT_STEPS = 60
+REMEDY_PROMPT_STEPS = 100
 REMEDY_TEST_ROWS = 600
 # Half of the rows, or all 3,332 that there are.
 REVISED_ROWS = $(shell expr $(REMEDY_ROWS) / 2 \& $(REMEDY_ROWS) \< 6664 \| 3332)
