@@ -36,6 +36,21 @@ def _side(results: Results, kind: str, file: str) -> Side | None:
     return Side(file, before, after, bias[0]) if before and after and bias else None
 
 
+def _weak_heads(results: Results) -> list[str]:
+    """A note on each head that did worse on the development set than the n-grams do without the premise."""
+    floors = [results.record(folder)["metrics"]["dev"]["accuracy"] for folder in results.runs("remedy-bias")]
+    notes = []
+    for kind in ("plain", *_HEADS):
+        for folder in results.runs(f"remedy-{kind}"):
+            accuracy = results.record(folder)["metrics"]["dev"]["accuracy"]
+            if floors and accuracy < floors[0]:
+                notes.append(
+                    f"{folder.name} hardly learnt, and is in the mean all the same: it scores {accuracy:.1f} on the "
+                    f"development set, where the hypothesis's n-grams score {floors[0]:.1f}."
+                )
+    return notes
+
+
 def _heads_table(results: Results) -> Table:
     rows: list[list[Cell]] = []
     for file, challenge in _CHALLENGES.items():
@@ -47,7 +62,7 @@ def _heads_table(results: Results) -> Table:
             rows.append([challenge, name, len(ordinary), _accuracy(ordinary), _accuracy(hard), *judged])
     columns = ["challenge set", "head", "seeds", "SNLI", "challenge", "above the curve", "verdict"]
     text = "The revised premises were made and labelled by crowd workers for Kaushik, Hovy and Lipton 2020."
-    return Table("S: remove, reweight or edit?", columns, rows, [text])
+    return Table("S: remove, reweight or edit?", columns, rows, [text, *_weak_heads(results)])
 
 
 def _prompts_table(results: Results) -> Table:
@@ -78,8 +93,9 @@ def write_remedies(results: Results, expected: list[str], out: Path, warning: st
     page = [f"{TITLE} of the remedies\n", *([f"**{warning}**\n"] if warning else [])]
     if verdicts:
         page.append(
-            f"Of {len(verdicts)} comparisons, {verdicts.count('shift_only')} only move a threshold, and "
-            f"{verdicts.count('better')} show a gain beyond that.\n"
+            f"Comparisons that only move a threshold: {verdicts.count('shift_only')} of {len(verdicts)}. "
+            f"A gain beyond that: {verdicts.count('better')}. A loss: {verdicts.count('worse')}. "
+            f"No clear change: {verdicts.count('no_clear_change')}, which rules out only what the intervals exclude.\n"
         )
     absent = [name for name in expected if name not in results.folders]
     if absent:

@@ -47,6 +47,16 @@ def test_the_committed_report_is_what_the_committed_predictions_give(tmp_path, s
         assert scale != "cpu" or path.suffix != ".md" or b"missing" not in content
 
 
+def test_the_committed_remedies_page_is_what_the_committed_predictions_give(tmp_path):
+    committed = ROOT / "results/remedies"
+    ok("report.py", "--remedies", "--runs", committed / "runs", "--out", tmp_path)
+    assert contents(tmp_path) == {path: text for path, text in contents(committed).items() if path.parts[0] != "runs"}
+    page = (tmp_path / "README.md").read_text()
+    assert "missing" not in page
+    assert page.count("hardly learnt") == 1
+    assert "remedy-revised.42 hardly learnt" in page
+
+
 def test_making_one_table_leaves_every_other_result_as_it_was(tmp_path):
     results = shutil.copytree(CPU, tmp_path / "results")
     facts = json.loads((CPU / "runs/facts.json").read_text())
