@@ -16,6 +16,11 @@ _IN_PLAIN_WORDS = {
     claims.CONFIDENCE: "S: yet a model is surer when it also sees the premise",
     claims.USE_CONTEXT: "S: and it follows the premise when that is edited",
 }
+_K_RECIPE = {"shots": 16, "steps": 1000, "lr": 1e-5}
+_RULED_OUT = (
+    "That rules out model size and steps, and the template, learning rate and partitions are those that K cites. "
+    "Not ruled out are the batch size and seeds, which K doesn't give, the case of two label words, and precision."
+)
 
 
 def _pair(values: list[float]) -> str:
@@ -45,6 +50,28 @@ def _size(results: Results, kind: str, file: str) -> str:
         f"{run['train_rows']['used']:,} rows in {run['precision']}, {len(runs)} seed{'s' * (len(runs) > 1)}, "
         f"{run['metrics'][file]['n']:,} test rows"
     )
+
+
+def _against_k(results: Results) -> list[str]:
+    """Whether K's figure on HANS without cues came back. Only runs at K's own settings can say."""
+    tuned = results.get("prompt-mnli", "hans-test")
+    if not tuned:
+        return []
+    run = results.record(results.runs("prompt-mnli")[0])
+    same_model = run["base_model"]["name"].split("/")[-1] == "roberta-large"
+    if not same_model or any(run["settings"][key] != value for key, value in _K_RECIPE.items()):
+        return []
+
+    hits = right(tuned)[:, ~hans.entailed(tuned[0])]
+    ours = stats.proportion(hits)
+    theirs = PAPERS["k-figure-2a"]["mnli"][1]
+    by_seed = ", ".join(f"{100 * share:.1f}" for share in hits.mean(1))
+    figure = f"At K's settings, HANS without cues is {ours} (each seed: {by_seed})"
+    if len(tuned) == 1:
+        return [f"{figure}. One seed can't say whether K's {theirs} comes back."]
+    if ours.above(theirs) or ours.below(theirs):
+        return [f"{figure}, so **K's {theirs} did not reproduce**. {_RULED_OUT}"]
+    return [f"{figure}, an interval that holds K's {theirs}."]
 
 
 def headlines(results: Results, verdicts: Table) -> Section:
@@ -86,6 +113,7 @@ def headlines(results: Results, verdicts: Table) -> Section:
         notes.append(
             f"Moving only the untuned model's threshold gives {_pair(moved)} on HANS, with no training at all."
         )
+    notes += _against_k(results)
 
     bars: list[tuple[str, str, float, float | None]] = []  # name, series, ours, the paper's
     for half, value, paper in zip(hans.HALVES, halves, k_halves, strict=False):

@@ -13,7 +13,8 @@ import scipy.stats
 from conftest import ROOT, ok, put, refused, spawn
 
 from analysis import hans, stats
-from analysis.claims import verdict, word_order_claim
+from analysis.claims import claims_table, verdict, word_order_claim
+from analysis.headlines import headlines
 from analysis.results import open_results
 from data.reader import Row
 
@@ -94,6 +95,32 @@ def test_missing_runs_and_seeds_are_named(tmp_path):
     assert "`full-snli.21`" in (tmp_path / "srikanth.md").read_text(encoding="utf-8")
     (tmp_path / "README.md").write_text("mine")
     assert "not an earlier report" in refused("report.py", "--runs", tmp_path, "--out", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("steps", "seeds", "right_in_100", "expected"),
+    [
+        (1000, (13, 21, 42), 40, "K's 7.4 did not reproduce"),
+        (1000, (13, 21, 42), 7, "an interval that holds K's 7.4"),
+        (1000, (13,), 40, "One seed can't say"),
+        (100, (13, 21, 42), 40, None),
+    ],
+)
+def test_only_seeds_at_ks_settings_say_whether_its_figure_reproduced(tmp_path, steps, seeds, right_in_100, expected):
+    rng = np.random.default_rng(0)
+
+    def answer(line):
+        return line | {"prediction": line["label"] if rng.integers(100) < right_in_100 else "entailment"}
+
+    for seed in seeds:
+        record = local_copy(f"prompt-mnli.{seed}", tmp_path, answer) / "run.json"
+        run = json.loads(record.read_text())
+        run["base_model"]["name"] = "FacebookAI/roberta-large"
+        run["settings"]["steps"] = steps
+        record.write_text(json.dumps(run))
+    results = open_results(tmp_path, tmp_path)
+    notes = " ".join(headlines(results, claims_table(results)).tables[0].notes)
+    assert expected in notes if expected else "At K's settings" not in notes
 
 
 @pytest.mark.parametrize("difference", ["ids", "checksum", "steps"])
