@@ -3,7 +3,7 @@
 import numpy as np
 
 from analysis import claims, confidence, figures, hans, kavumba, srikanth, stats
-from analysis.join import right
+from analysis.join import Lines, right
 from analysis.results import MISSING, PAPERS, Results, Section
 from analysis.tables import Cell, Table
 
@@ -52,9 +52,8 @@ def _size(results: Results, kind: str, file: str) -> str:
     )
 
 
-def _against_k(results: Results) -> list[str]:
+def _against_k(results: Results, tuned: list[Lines]) -> list[str]:
     """Whether K's figure on HANS without cues came back. Only runs at K's own settings can say."""
-    tuned = results.get("prompt-mnli", "hans-test")
     if not tuned:
         return []
     run = results.record(results.runs("prompt-mnli")[0])
@@ -113,7 +112,7 @@ def headlines(results: Results, verdicts: Table) -> Section:
         notes.append(
             f"Moving only the untuned model's threshold gives {_pair(moved)} on HANS, with no training at all."
         )
-    notes += _against_k(results)
+    notes += _against_k(results, tuned)
 
     bars: list[tuple[str, str, float, float | None]] = []  # name, series, ours, the paper's
     for half, value, paper in zip(hans.HALVES, halves, k_halves, strict=False):

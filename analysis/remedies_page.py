@@ -38,15 +38,18 @@ def _side(results: Results, kind: str, file: str) -> Side | None:
 
 def _weak_heads(results: Results) -> list[str]:
     """A note on each head that did worse on the development set than the n-grams do without the premise."""
-    floors = [results.record(folder)["metrics"]["dev"]["accuracy"] for folder in results.runs("remedy-bias")]
+    bias_runs = results.runs("remedy-bias")
+    if not bias_runs:
+        return []
+    floor = results.record(bias_runs[0])["metrics"]["dev"]["accuracy"]
     notes = []
     for kind in ("plain", *_HEADS):
         for folder in results.runs(f"remedy-{kind}"):
             accuracy = results.record(folder)["metrics"]["dev"]["accuracy"]
-            if floors and accuracy < floors[0]:
+            if accuracy < floor:
                 notes.append(
                     f"{folder.name} hardly learnt, and is in the mean all the same: it scores {accuracy:.1f} on the "
-                    f"development set, where the hypothesis's n-grams score {floors[0]:.1f}."
+                    f"development set, where the hypothesis's n-grams score {floor:.1f}."
                 )
     return notes
 
