@@ -1,5 +1,7 @@
 """The report's first screen: each claim in plain words, whether we found it, and our figure beside the paper's."""
 
+from typing import Any
+
 import numpy as np
 
 from analysis import claims, confidence, figures, hans, kavumba, srikanth, stats
@@ -17,7 +19,9 @@ _IN_PLAIN_WORDS = {
     claims.USE_CONTEXT: "S: and it follows the premise when that is edited",
 }
 _K_RECIPE = {"shots": 16, "steps": 1000, "lr": 1e-5}
-_RULED_OUT = (
+_S_RECIPE = {"epochs": 2, "batch_size": 32, "lr": 2e-5}
+_S_ROWS = PAPERS["labelled-training-rows"]["snli"]
+_K_RULED_OUT = (
     "That rules out model size and steps, and the template, learning rate and partitions are those that K cites. "
     "Not ruled out are the batch size and seeds, which K doesn't give, the case of two label words, and precision."
 )
@@ -40,13 +44,21 @@ def _sides(hits: np.ndarray, cue: np.ndarray | None) -> list[float]:
     return [share.value for share in shares if share]
 
 
+def _model_name(run: dict[str, Any]) -> str:
+    return str(run["base_model"]["name"]).split("/")[-1]
+
+
+def _follows(run: dict[str, Any], model: str, recipe: dict[str, float]) -> bool:
+    return _model_name(run) == model and all(run["settings"][key] == value for key, value in recipe.items())
+
+
 def _size(results: Results, kind: str, file: str) -> str:
     runs = [results.record(folder) for folder in results.runs(kind)]
     if not runs:
         return "not run"
     run = runs[0]
     return (
-        f"{run['base_model']['name'].split('/')[-1]}, {run['settings']['steps']:,} steps on "
+        f"{_model_name(run)}, {run['settings']['steps']:,} steps on "
         f"{run['train_rows']['used']:,} rows in {run['precision']}, {len(runs)} seed{'s' * (len(runs) > 1)}, "
         f"{run['metrics'][file]['n']:,} test rows"
     )
@@ -57,8 +69,7 @@ def _against_k(results: Results, tuned: list[Lines]) -> list[str]:
     if not tuned:
         return []
     run = results.record(results.runs("prompt-mnli")[0])
-    same_model = run["base_model"]["name"].split("/")[-1] == "roberta-large"
-    if not same_model or any(run["settings"][key] != value for key, value in _K_RECIPE.items()):
+    if not _follows(run, "roberta-large", _K_RECIPE):
         return []
 
     hits = right(tuned)[:, ~hans.entailed(tuned[0])]
@@ -69,8 +80,31 @@ def _against_k(results: Results, tuned: list[Lines]) -> list[str]:
     if len(tuned) == 1:
         return [f"{figure}. One seed can't say whether K's {theirs} comes back."]
     if ours.above(theirs) or ours.below(theirs):
-        return [f"{figure}, so **K's {theirs} did not reproduce**. {_RULED_OUT}"]
+        return [f"{figure}, so **K's {theirs} did not reproduce**. {_K_RULED_OUT}"]
     return [f"{figure}, an interval that holds K's {theirs}."]
+
+
+def _against_s(results: Results) -> list[str]:
+    """Whether S's figure on the edits came back, for a head with S's own recipe."""
+    heads = results.get("full-snli", "snli-edited")
+    if not heads:
+        return []
+    run = results.record(results.runs("full-snli")[0])
+    if not _follows(run, "roberta-base", _S_RECIPE):
+        return []
+
+    ours = stats.proportion(right(heads))
+    theirs = srikanth.paper_on_edits("snli")
+    figure = f"With S's recipe, accuracy on the edits is {ours}"
+    if not (ours.above(theirs) or ours.below(theirs)):
+        return [f"{figure}, an interval that holds S's {theirs:.1f}."]
+    still_open = "the seed, since S gives its best of five"
+    if run["train_rows"]["used"] < _S_ROWS:
+        still_open += f", nor the training set, of which ours is {run['train_rows']['used'] / _S_ROWS:.0%}"
+    return [
+        f"{figure}, so **S's {theirs:.1f} did not come back**. The model, epochs, batch size and learning rate are "
+        f"S's own, which rules them out. That does not rule out {still_open}."
+    ]
 
 
 def headlines(results: Results, verdicts: Table) -> Section:
@@ -106,13 +140,14 @@ def headlines(results: Results, verdicts: Table) -> Section:
         rows.append([_IN_PLAIN_WORDS[claim], found[claim, on], measure, _pair(ours), _pair(theirs) if theirs else None])
     notes = [
         f"Our MNLI prompts: {_size(results, 'prompt-mnli', 'hans-test')} (K: roberta-large, 1,000 steps). Our SNLI "
-        f"head: {_size(results, 'full-snli', 'snli-test')} (S: 2 epochs of 549,367 rows, 5 seeds)."
+        f"head: {_size(results, 'full-snli', 'snli-test')} (S: 2 epochs of {_S_ROWS:,} rows, 5 seeds)."
     ]
     if moved:
         notes.append(
             f"Moving only the untuned model's threshold gives {_pair(moved)} on HANS, with no training at all."
         )
     notes += _against_k(results, tuned)
+    notes += _against_s(results)
 
     bars: list[tuple[str, str, float, float | None]] = []  # name, series, ours, the paper's
     for half, value, paper in zip(hans.HALVES, halves, k_halves, strict=False):

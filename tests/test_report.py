@@ -123,6 +123,32 @@ def test_only_seeds_at_ks_settings_say_whether_its_figure_reproduced(tmp_path, s
     assert expected in notes if expected else "At K's settings" not in notes
 
 
+@pytest.mark.parametrize(
+    ("epochs", "rows", "right_in_100", "expected"),
+    [
+        (2, 54937, 50, "the training set, of which ours is 10%."),
+        (2, 549367, 50, "S gives its best of five."),
+        (2, 54937, 73, "an interval that holds S's 73.3"),
+        (1, 54937, 50, None),
+    ],
+)
+def test_only_a_head_with_ss_recipe_says_whether_its_figure_came_back(tmp_path, epochs, rows, right_in_100, expected):
+    rng = np.random.default_rng(0)
+
+    def answer(line):
+        wrong = "neutral" if line["label"] == "entailment" else "entailment"
+        return line | {"prediction": line["label"] if rng.integers(100) < right_in_100 else wrong}
+
+    record = local_copy("full-snli.13", tmp_path, answer) / "run.json"
+    run = json.loads(record.read_text())
+    run["settings"]["epochs"] = epochs
+    run["train_rows"]["used"] = rows
+    record.write_text(json.dumps(run))
+    results = open_results(tmp_path, tmp_path)
+    notes = " ".join(headlines(results, claims_table(results)).tables[0].notes)
+    assert expected in notes if expected else "With S's recipe" not in notes
+
+
 @pytest.mark.parametrize("difference", ["ids", "checksum", "steps"])
 def test_unlike_seeds_are_never_averaged(tmp_path, difference):
     prefix = "x" if difference == "ids" else ""
