@@ -62,6 +62,15 @@ def moved_threshold(untuned: Lines, tuned: Sequence[Lines]) -> list[Lines]:
     return [[line.but({"prediction": answer}) for line, answer in zip(untuned, answers, strict=True)]]
 
 
+def without_neutral(lines: Lines) -> Lines:
+    """Another way to get HANS's two answers from three: entailment against contradiction alone."""
+    rescored = []
+    for line in lines:
+        yes = line["logits"]["entailment"] > line["logits"]["contradiction"]
+        rescored.append(line.but({"prediction": "entailment" if yes else "non-entailment"}))
+    return rescored
+
+
 def summary(models: Sequence[Lines]) -> list[Cell]:
     """With cues, without, overall, and AUC."""
     hits, cue = right(models), entailed(models[0])

@@ -64,6 +64,10 @@ def _size(results: Results, kind: str, file: str) -> str:
     )
 
 
+def _each_seed(hits: np.ndarray) -> str:
+    return ", ".join(f"{100 * share:.1f}" for share in hits.mean(1))
+
+
 def _against_k(results: Results, tuned: list[Lines]) -> list[str]:
     """Whether K's figure on HANS without cues came back. Only runs at K's own settings can say."""
     if not tuned:
@@ -72,16 +76,23 @@ def _against_k(results: Results, tuned: list[Lines]) -> list[str]:
     if not _follows(run, "roberta-large", _K_RECIPE):
         return []
 
-    hits = right(tuned)[:, ~hans.entailed(tuned[0])]
+    no_cue = ~hans.entailed(tuned[0])
+    hits = right(tuned)[:, no_cue]
     ours = stats.proportion(hits)
     theirs = PAPERS["k-figure-2a"]["mnli"][1]
-    by_seed = ", ".join(f"{100 * share:.1f}" for share in hits.mean(1))
-    figure = f"At K's settings, HANS without cues is {ours} (each seed: {by_seed})"
+    figure = f"At K's settings, HANS without cues is {ours} (each seed: {_each_seed(hits)})"
     if len(tuned) == 1:
         return [f"{figure}. One seed can't say whether K's {theirs} comes back."]
+
     if ours.above(theirs) or ours.below(theirs):
-        return [f"{figure}, so **K's {theirs} did not reproduce**. {_K_RULED_OUT}"]
-    return [f"{figure}, an interval that holds K's {theirs}."]
+        finding = f"{figure}, so **K's {theirs} did not reproduce**."
+    elif all(stats.proportion(seed[None]).above(theirs) for seed in hits):
+        finding = f"{figure}. **Every seed is clearly above K's {theirs}**, though their mean's wide interval holds it."
+    else:
+        return [f"{figure}, an interval that holds K's {theirs}."]
+    two_words = right([hans.without_neutral(lines) for lines in tuned])[:, no_cue]
+    scoring = f"Nor does K say how three answers become HANS's two; leaving Maybe out gives {_each_seed(two_words)}."
+    return [f"{finding} {_K_RULED_OUT} {scoring}"]
 
 
 def _against_s(results: Results) -> list[str]:

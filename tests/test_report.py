@@ -98,21 +98,23 @@ def test_missing_runs_and_seeds_are_named(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("steps", "seeds", "right_in_100", "expected"),
+    ("steps", "right_in_100", "expected"),
     [
-        (1000, (13, 21, 42), 40, "K's 7.4 did not reproduce"),
-        (1000, (13, 21, 42), 7, "an interval that holds K's 7.4"),
-        (1000, (13,), 40, "One seed can't say"),
-        (100, (13, 21, 42), 40, None),
+        (1000, (40, 40, 40), "K's 7.4 did not reproduce"),
+        (1000, (20, 30, 60), "Every seed is clearly above K's 7.4"),
+        (1000, (7, 30, 60), "an interval that holds K's 7.4"),
+        (1000, (7, 7, 7), "an interval that holds K's 7.4"),
+        (1000, (40,), "One seed can't say"),
+        (100, (40, 40, 40), None),
     ],
 )
-def test_only_seeds_at_ks_settings_say_whether_its_figure_reproduced(tmp_path, steps, seeds, right_in_100, expected):
+def test_only_seeds_at_ks_settings_say_whether_its_figure_reproduced(tmp_path, steps, right_in_100, expected):
     rng = np.random.default_rng(0)
+    for seed, rate in zip((13, 21, 42), right_in_100, strict=False):
 
-    def answer(line):
-        return line | {"prediction": line["label"] if rng.integers(100) < right_in_100 else "entailment"}
+        def answer(line, rate=rate):
+            return line | {"prediction": line["label"] if rng.integers(100) < rate else "entailment"}
 
-    for seed in seeds:
         record = local_copy(f"prompt-mnli.{seed}", tmp_path, answer) / "run.json"
         run = json.loads(record.read_text())
         run["base_model"]["name"] = "FacebookAI/roberta-large"
@@ -209,6 +211,13 @@ def test_word_order_is_judged_by_the_auc(in_order, shuffled, lean, expected):
     rng = np.random.default_rng(0)
     words = [word_order_claim(hans_models(rng, in_order, lean), hans_models(rng, shuffled, lean))[0] for _ in range(20)]
     assert words.count(expected) >= 19 and (expected == "supported" or "supported" not in words)
+
+
+def test_without_neutral_the_likelier_of_the_other_two_labels_wins():
+    scores = [(1, 2, 0), (0, 2, 1), (2, 1, 0)]
+    named = [dict(zip(("entailment", "neutral", "contradiction"), three, strict=True)) for three in scores]
+    lines = [Row({"prediction": max(logits, key=logits.get), "logits": logits}) for logits in named]
+    assert hans.two_way(hans.without_neutral(lines)) == ["entailment", "non-entailment", "entailment"]
 
 
 def test_a_moved_threshold_matches_the_rate_of_entailment_and_keeps_the_auc():
