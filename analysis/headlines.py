@@ -85,9 +85,9 @@ def _against_k(results: Results, tuned: list[Lines]) -> list[str]:
         return [f"{figure}. One seed can't say whether K's {theirs} comes back."]
 
     if ours.above(theirs) or ours.below(theirs):
-        finding = f"{figure}, so **K's {theirs} did not reproduce**."
+        finding = f"{figure}, so K's {theirs} did not reproduce."
     elif all(stats.proportion(seed[None]).above(theirs) for seed in hits):
-        finding = f"{figure}. **Every seed is clearly above K's {theirs}**, though their mean's wide interval holds it."
+        finding = f"{figure}. Every seed is clearly above K's {theirs}, though their mean's wide interval holds it."
     else:
         return [f"{figure}, an interval that holds K's {theirs}."]
     two_words = right([hans.without_neutral(lines) for lines in tuned])[:, no_cue]
@@ -113,7 +113,7 @@ def _against_s(results: Results) -> list[str]:
     if run["train_rows"]["used"] < _S_ROWS:
         still_open += f", nor the training set, of which ours is {run['train_rows']['used'] / _S_ROWS:.0%}"
     return [
-        f"{figure}, so **S's {theirs:.1f} did not come back**. The model, epochs, batch size and learning rate are "
+        f"{figure}, so S's {theirs:.1f} did not come back. The model, epochs, batch size and learning rate are "
         f"S's own, which rules them out. That does not rule out {still_open}."
     ]
 
