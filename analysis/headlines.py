@@ -22,7 +22,7 @@ _K_RECIPE = {"shots": 16, "steps": 1000, "lr": 1e-5}
 _S_RECIPE = {"epochs": 2, "batch_size": 32, "lr": 2e-5}
 _S_ROWS = PAPERS["labelled-training-rows"]["snli"]
 _K_RULED_OUT = (
-    "That rules out model size and steps, and the template, learning rate and partitions are those that K cites. "
+    "These runs rule out model size and steps; the template, learning rate and partitions are those that K cites. "
     "Not ruled out are the batch size and seeds, which K doesn't give, the case of two label words, and precision."
 )
 
