@@ -62,11 +62,11 @@ def moved_threshold(untuned: Lines, tuned: Sequence[Lines]) -> list[Lines]:
     return [[line.but({"prediction": answer}) for line, answer in zip(untuned, answers, strict=True)]]
 
 
-def without_neutral(lines: Lines) -> Lines:
-    """Another way to get HANS's two answers from three: entailment against contradiction alone."""
+def entailment_against(lines: Lines, rival: str) -> Lines:
+    """Another way to get HANS's two answers from three: entailment against one other label alone."""
     rescored = []
     for line in lines:
-        yes = line["logits"]["entailment"] > line["logits"]["contradiction"]
+        yes = line["logits"]["entailment"] > line["logits"][rival]
         rescored.append(line.but({"prediction": "entailment" if yes else "non-entailment"}))
     return rescored
 

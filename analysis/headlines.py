@@ -31,8 +31,7 @@ def _pair(values: list[float]) -> str:
     return " / ".join(f"{x:.1f}" for x in values) or MISSING
 
 
-def _accuracy(results: Results, kind: str, file: str) -> list[float]:
-    models = results.get(kind, file)
+def _accuracy(models: list[Lines]) -> list[float]:
     return [100 * float(right(models).mean())] if models else []
 
 
@@ -90,21 +89,24 @@ def _against_k(results: Results, tuned: list[Lines]) -> list[str]:
         finding = f"{figure}. Every seed is clearly above K's {theirs}, though their mean's wide interval holds it."
     else:
         return [f"{figure}, an interval that holds K's {theirs}."]
-    two_words = right([hans.without_neutral(lines) for lines in tuned])[:, no_cue]
-    scoring = f"Nor does K say how three answers become HANS's two; leaving Maybe out gives {_each_seed(two_words)}."
+    against_no = right([hans.entailment_against(lines, "contradiction") for lines in tuned])[:, no_cue]
+    against_maybe = right([hans.entailment_against(lines, "neutral") for lines in tuned])[:, no_cue]
+    scoring = (
+        f"Nor does K say how three answers become HANS's two; leaving out Maybe gives {_each_seed(against_no)}, "
+        f"and leaving out No gives {_each_seed(against_maybe)}."
+    )
     return [f"{finding} {_K_RULED_OUT} {scoring}"]
 
 
-def _against_s(results: Results) -> list[str]:
+def _against_s(results: Results, edited: list[Lines]) -> list[str]:
     """Whether S's figure on the edits came back, for a head with S's own recipe."""
-    heads = results.get("full-snli", "snli-edited")
-    if not heads:
+    if not edited:
         return []
     run = results.record(results.runs("full-snli")[0])
     if not _follows(run, "roberta-base", _S_RECIPE):
         return []
 
-    ours = stats.proportion(right(heads))
+    ours = stats.proportion(right(edited))
     theirs = srikanth.paper_on_edits("snli")
     figure = f"With S's recipe, accuracy on the edits is {ours}"
     if not (ours.above(theirs) or ours.below(theirs)):
@@ -128,9 +130,10 @@ def headlines(results: Results, verdicts: Table) -> Section:
     areas = [hans.hans_auc(models) for models in (tuned, shuffled) if models]
     voters, cue = kavumba.vote(results, "hypothesis-snli", "snli-test")
     split = _sides(results.hits("prompt-snli", "snli-test", voters), cue)
-    partial = _accuracy(results, "partial-snli", "snli-test")
-    full = _accuracy(results, "full-snli", "snli-test")
-    edits = _accuracy(results, "full-snli", "snli-edited")
+    partial = _accuracy(results.get("partial-snli", "snli-test"))
+    full = _accuracy(results.get("full-snli", "snli-test"))
+    edited = results.get("full-snli", "snli-edited")
+    edits = _accuracy(edited)
     calibrated = srikanth.calibrated(results, "snli")
     gain = confidence.context_gain(calibrated[0], *calibrated[2:]) if calibrated else None
 
@@ -158,7 +161,7 @@ def headlines(results: Results, verdicts: Table) -> Section:
             f"Moving only the untuned model's threshold gives {_pair(moved)} on HANS, with no training at all."
         )
     notes += _against_k(results, tuned)
-    notes += _against_s(results)
+    notes += _against_s(results, edited)
 
     bars: list[tuple[str, str, float, float | None]] = []  # name, series, ours, the paper's
     for half, value, paper in zip(hans.HALVES, halves, k_halves, strict=False):

@@ -242,10 +242,10 @@ def figure_3(results: Results) -> Section:
 def hans_curve(results: Results) -> Section:
     """Not in the papers: HANS during the training of one MNLI prompt"""
     columns = ["step", "n", *hans.HALVES, "overall", "AUC", *(f"{half}, threshold moved" for half in hans.HALVES)]
-    candidates = results.runs("curve") or results.runs("prompt-mnli")
+    candidates = [folder for name, folder in results.folders.items() if name.startswith(("curve.", "prompt-mnli."))]
     watched = [folder for folder in candidates if results.record(folder)["settings"]["watch"]]
     if not watched:
-        return Section([Table("Accuracy on HANS", columns, [[MISSING] * len(columns)])])
+        return Section([Table("Accuracy on HANS", columns, [[MISSING] * len(columns)])], also_from=["curve"])
     steps = [0, *(entry["step"] for entry in results.record(watched[0])["history"])]
     paths = [watched[0] / "watch" / f"hans-test-{step}.jsonl" for step in steps]
     models = join([results.read(path) for path in paths], list(map(str, paths)))

@@ -46,6 +46,7 @@ def test_the_committed_report_is_what_the_committed_predictions_give(tmp_path, s
     for path, content in made.items():
         assert path.suffix == ".png" or content == (committed / path).read_bytes(), path
         assert scale != "cpu" or path.suffix != ".md" or b"missing" not in content
+    assert "Made by `make hans-curve`.\n" in (tmp_path / "kavumba.md").read_text(encoding="utf-8")
 
 
 def test_the_committed_remedies_page_is_what_the_committed_predictions_give(tmp_path):
@@ -93,6 +94,7 @@ def test_missing_runs_and_seeds_are_named(tmp_path):
     rows = (tmp_path / "tables/s-table-1.csv").read_text(encoding="utf-8").splitlines()[1:]
     assert ["missing" in row for row in rows] == [True, True, False, *[True] * 5]
     assert "`full-snli.21`" in (tmp_path / "srikanth.md").read_text(encoding="utf-8")
+    assert "`make hans-curve`. **Runs that are missing:** `curve`" in (tmp_path / "kavumba.md").read_text("utf-8")
     (tmp_path / "README.md").write_text("mine")
     assert "not an earlier report" in refused("report.py", "--runs", tmp_path, "--out", tmp_path)
 
@@ -213,11 +215,13 @@ def test_word_order_is_judged_by_the_auc(in_order, shuffled, lean, expected):
     assert words.count(expected) >= 19 and (expected == "supported" or "supported" not in words)
 
 
-def test_without_neutral_the_likelier_of_the_other_two_labels_wins():
+def test_with_one_label_left_out_the_likelier_of_the_other_two_wins():
     scores = [(1, 2, 0), (0, 2, 1), (2, 1, 0)]
     named = [dict(zip(("entailment", "neutral", "contradiction"), three, strict=True)) for three in scores]
     lines = [Row({"prediction": max(logits, key=logits.get), "logits": logits}) for logits in named]
-    assert hans.two_way(hans.without_neutral(lines)) == ["entailment", "non-entailment", "entailment"]
+    yes, no = "entailment", "non-entailment"
+    assert hans.two_way(hans.entailment_against(lines, "contradiction")) == [yes, no, yes]
+    assert hans.two_way(hans.entailment_against(lines, "neutral")) == [no, no, yes]
 
 
 def test_a_moved_threshold_matches_the_rate_of_entailment_and_keeps_the_auc():
