@@ -151,7 +151,10 @@ def headlines(results: Results, verdicts: Table) -> Section:
     ]
     rows: list[list[Cell]] = []
     for claim, on, measure, ours, theirs in lines:
-        rows.append([_IN_PLAIN_WORDS[claim], found[claim, on], measure, _pair(ours), _pair(theirs) if theirs else None])
+        answer = found[claim, on]
+        if ours and answer == _FOUND[MISSING]:
+            answer = "a control is not run"
+        rows.append([_IN_PLAIN_WORDS[claim], answer, measure, _pair(ours), _pair(theirs) if theirs else None])
     notes = [
         f"Our MNLI prompts: {_size(results, 'prompt-mnli', 'hans-test')} (K: roberta-large, 1,000 steps). Our SNLI "
         f"head: {_size(results, 'full-snli', 'snli-test')} (S: 2 epochs of {_S_ROWS:,} rows, 5 seeds)."

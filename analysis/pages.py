@@ -20,7 +20,7 @@ _PAPERS = {  # by the module that makes its tables: its letter, authors and titl
     "srikanth": (
         "S",
         "Srikanth and Rudinger 2022",
-        "Partial-input baselines show that NLI models can ignore context, but they don't",
+        "Partial-input baselines show that NLI models can ignore context, but they don't.",
     ),
 }
 

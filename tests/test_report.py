@@ -95,6 +95,8 @@ def test_missing_runs_and_seeds_are_named(tmp_path):
     assert ["missing" in row for row in rows] == [True, True, False, *[True] * 5]
     assert "`full-snli.21`" in (tmp_path / "srikanth.md").read_text(encoding="utf-8")
     assert "`make hans-curve`. **Runs that are missing:** `curve`" in (tmp_path / "kavumba.md").read_text("utf-8")
+    answers = (tmp_path / "tables/headlines.csv").read_text(encoding="utf-8").splitlines()[1:]
+    assert [row.split(",")[1] for row in answers] == [*["not run"] * 5, "a control is not run"]
     (tmp_path / "README.md").write_text("mine")
     assert "not an earlier report" in refused("report.py", "--runs", tmp_path, "--out", tmp_path)
 
