@@ -98,25 +98,41 @@ def _against_k(results: Results, tuned: list[Lines]) -> list[str]:
     return [f"{finding} {_K_RULED_OUT} {scoring}"]
 
 
-def _against_s(results: Results, edited: list[Lines]) -> list[str]:
-    """Whether S's figure on the edits came back, for a head with S's own recipe."""
-    if not edited:
-        return []
-    run = results.record(results.runs("full-snli")[0])
-    if not _follows(run, "roberta-base", _S_RECIPE):
+def _against_s(results: Results) -> list[str]:
+    """Whether S's figures on SNLI came back. Only heads with S's own recipe can say."""
+    s_heads = PAPERS["s-table-1"]["snli"]
+    comparisons = [
+        ("on the edits", "full-snli", "snli-edited", srikanth.paper_on_edits("snli")),
+        ("on the test set", "full-snli", "snli-test", s_heads["full"]),
+        ("from the hypothesis alone", "partial-snli", "snli-test", s_heads["partial"]),
+    ]
+    findings = []
+    rows_where_missed = []
+    for where, kind, file, theirs in comparisons:
+        models = results.get(kind, file)
+        if not models:
+            continue
+        run = results.record(results.runs(kind)[0])
+        if not _follows(run, "roberta-base", _S_RECIPE):
+            continue
+        ours = stats.proportion(right(models))
+        if ours.above(theirs) or ours.below(theirs):
+            findings.append(f"{where} is {ours}, so S's {theirs:.1f} did not come back")
+            rows_where_missed.append(run["train_rows"]["used"])
+        else:
+            findings.append(f"{where} is {ours}, an interval that holds S's {theirs:.1f}")
+    if not findings:
         return []
 
-    ours = stats.proportion(right(edited))
-    theirs = srikanth.paper_on_edits("snli")
-    figure = f"With S's recipe, accuracy on the edits is {ours}"
-    if not (ours.above(theirs) or ours.below(theirs)):
-        return [f"{figure}, an interval that holds S's {theirs:.1f}."]
-    still_open = "the seed, since S gives its best of five"
-    if run["train_rows"]["used"] < _S_ROWS:
-        still_open += f", nor the training set, of which ours is {run['train_rows']['used'] / _S_ROWS:.0%}"
+    note = f"With S's recipe, accuracy {'; accuracy '.join(findings)}."
+    if not rows_where_missed:
+        return [note]
+    still_open = "the seed"
+    if min(rows_where_missed) < _S_ROWS:
+        still_open += f", nor the training set, of which ours is {min(rows_where_missed) / _S_ROWS:.0%}"
     return [
-        f"{figure}, so S's {theirs:.1f} did not come back. The model, epochs, batch size and learning rate are "
-        f"S's own, which rules them out. That does not rule out {still_open}."
+        f"{note} The model, epochs, batch size and learning rate are S's own, which rules them out. "
+        f"That does not rule out {still_open}. On the edits S gives its best seed of five."
     ]
 
 
@@ -132,8 +148,7 @@ def headlines(results: Results, verdicts: Table) -> Section:
     split = _sides(results.hits("prompt-snli", "snli-test", voters), cue)
     partial = _accuracy(results.get("partial-snli", "snli-test"))
     full = _accuracy(results.get("full-snli", "snli-test"))
-    edited = results.get("full-snli", "snli-edited")
-    edits = _accuracy(edited)
+    edits = _accuracy(results.get("full-snli", "snli-edited"))
     calibrated = srikanth.calibrated(results, "snli")
     gain = confidence.context_gain(calibrated[0], *calibrated[2:]) if calibrated else None
 
@@ -164,7 +179,7 @@ def headlines(results: Results, verdicts: Table) -> Section:
             f"Moving only the untuned model's threshold gives {_pair(moved)} on HANS, with no training at all."
         )
     notes += _against_k(results, tuned)
-    notes += _against_s(results, edited)
+    notes += _against_s(results)
 
     bars: list[tuple[str, str, float, float | None]] = []  # name, series, ours, the paper's
     for half, value, paper in zip(hans.HALVES, halves, k_halves, strict=False):

@@ -133,8 +133,11 @@ def test_only_seeds_at_ks_settings_say_whether_its_figure_reproduced(tmp_path, s
     ("epochs", "rows", "right_in_100", "expected"),
     [
         (2, 54937, 50, "the training set, of which ours is 10%."),
-        (2, 549367, 50, "S gives its best of five."),
+        (2, 549367, 50, "That does not rule out the seed."),
         (2, 54937, 73, "an interval that holds S's 73.3"),
+        (2, 54937, 73, "so S's 91.0 did not come back"),
+        (2, 54937, 91, "an interval that holds S's 91.0"),
+        (2, 54937, 91, "so S's 73.3 did not come back"),
         (1, 54937, 50, None),
     ],
 )
