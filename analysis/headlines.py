@@ -171,8 +171,9 @@ def headlines(results: Results, verdicts: Table) -> Section:
             answer = "a control is not run"
         rows.append([_IN_PLAIN_WORDS[claim], answer, measure, _pair(ours), _pair(theirs) if theirs else None])
     notes = [
-        f"Our MNLI prompts: {_size(results, 'prompt-mnli', 'hans-test')} (K: roberta-large, 1,000 steps). Our SNLI "
-        f"head: {_size(results, 'full-snli', 'snli-test')} (S: 2 epochs of {_S_ROWS:,} rows, 5 seeds)."
+        f"Our MNLI prompts: {_size(results, 'prompt-mnli', 'hans-test')} (K: roberta-large, 1,000 steps). "
+        f"Our full-input SNLI head: {_size(results, 'full-snli', 'snli-test')} "
+        f"(S: 2 epochs of {_S_ROWS:,} rows, 5 seeds)."
     ]
     if moved:
         notes.append(
