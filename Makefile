@@ -70,6 +70,7 @@ MINUTES_A_RUN = 0.1
 else ifeq ($(SCALE),paper)
 # One seed watches 300 HANS pairs, which gives the curve without a run of its own.
 flags.prompt-mnli.42 = --watch $(hans) --dev-limit 300
+flags.printed-mnli.42 = $(flags.prompt-mnli.42)
 else
 $(error SCALE is "$(SCALE)"; use smoke, cpu or paper)
 endif
@@ -91,6 +92,9 @@ ngrams = train_head.py --no-save --model ngrams
 prompt-mnli = $(prompt) --task mnli --model $(K_MODEL) --eval $(hans) $(mnli) --eval-shuffled $(hans)
 prompt-snli = $(prompt) --task snli --model $(K_MODEL) --eval $(hans) $(snli) --eval-shuffled $(hans)
 zero-shot-nli = $(zero_shot) --task mnli --model $(K_MODEL) --eval $(hans) $(mnli) $(snli) --eval-shuffled $(hans)
+printed-mnli = $(prompt-mnli) --pattern printed
+printed-snli = $(prompt-snli) --pattern printed
+zero-shot-printed = $(zero-shot-nli) --pattern printed
 curve = train_prompt.py --task mnli --model $(K_MODEL) --steps $(NLI_STEPS) --eval-every $(CURVE_EVERY) --watch $(hans) --keep last
 attention-tuned = plot_attention.py --model $(RUNS)/curve.42 --layers all
 attention-untuned = plot_attention.py --model $(K_MODEL) --layers all
@@ -123,6 +127,9 @@ large-mnli = $(head) --task mnli --model $(LARGE_MNLI) --steps 0 --eval $(mnli) 
 
 seeds = $(foreach seed,$2,$(addsuffix .$(seed),$1))
 nli_prompts = $(call seeds,prompt-mnli prompt-snli,$(K_SEEDS)) zero-shot-nli.42
+ifeq ($(SCALE),paper)
+nli_prompts += $(call seeds,printed-mnli printed-snli,$(K_SEEDS)) zero-shot-printed.42
+endif
 copa_prompts = $(foreach p,$(COPA_PATTERNS),zero-shot-copa-$p.42 $(call seeds,copa-32-$p,$(K_SEEDS)) \
                  $(call seeds,copa-8-$p copa-16-$p copa-64-$p copa-96-$p copa-100-$p,$(K_FEW_SEEDS)))
 hypothesis_only = $(call seeds,hypothesis-mnli hypothesis-snli,$(K_FEW_SEEDS)) ngrams-partial-mnli.42 ngrams-partial-snli.42

@@ -19,7 +19,7 @@ from data.cli import InputError, note, number, positive
 from data.tasks import NLI, TASKS, Task, with_fields
 from model import flags
 from model.hub import locate_roberta
-from model.template import NLI_TEMPLATE, NLI_VERBALIZER, parse_template, template_fields
+from model.template import NLI_TEMPLATE, NLI_VERBALIZER, PRINTED_NLI_TEMPLATE, parse_template, template_fields
 from model.tokenizer import Tokenizer
 
 LM_BFF = {"steps": 1000, "batch_size": 8, "weight_decay": 0.0, "keep": "best"}
@@ -29,9 +29,10 @@ PET = {"steps": 250, "batch_size": 16, "weight_decay": 0.01, "keep": "last"}
 def parse_args() -> Namespace:
     parser = cli.Parser(__doc__)
     add = parser.add_argument_group("prompt").add_argument
-    add("--template", help="a format string with {mask} (default: LM-BFF's for NLI, --pattern for COPA)")
+    add("--template", help="a format string with {mask} (default: the task's --pattern)")
     add("--verbalizer", type=cli.label_pairs, metavar="LABEL=WORD,...", help="(default for NLI: Yes, Maybe, No)")
-    add("--pattern", choices=copa.TEMPLATES, default="plain", help="PET's COPA template, without or with quotes")
+    patterns = "plain is LM-BFF's for NLI, PET's for COPA; quoted adds quotes to PET's; printed is Kavumba et al.'s NLI"
+    add("--pattern", choices=["plain", "quoted", "printed"], default="plain", help=patterns)
     add("--decoding", choices=["one-pass", "likeliest-first"], default="one-pass", help="for answers of several tokens")
     add = parser.add_argument_group("recipe").add_argument
     add("--shots", type=positive, help="examples of each label (default: 16; COPA: 32 in all; --train: every row)")
@@ -49,7 +50,11 @@ def parse_args() -> Namespace:
     if not (args.task or args.train):
         parser.error("give --task or --train")
     flags.check_training_flags(args)
-    if args.task != "copa" or args.template:
+    if args.template:
+        cli.note_unused(args, "--pattern", "with --template")
+    elif args.pattern == "printed" and args.task not in ("mnli", "snli"):
+        parser.error("--pattern printed is for --task mnli or snli")
+    elif args.pattern == "quoted" and args.task != "copa":
         cli.note_unused(args, "--pattern", "except on COPA's own template")
     defaults = PET if args.task == "copa" else LM_BFF
     for name, default in defaults.items():
@@ -79,7 +84,7 @@ def choose_prompt(args: Namespace) -> Task:
         parse_template(args.template, (*task.fields, "link"))
         return with_fields(task, args.context, args.target, args.label)
     if task and task.labels == NLI:
-        args.template = args.template or NLI_TEMPLATE
+        args.template = args.template or (PRINTED_NLI_TEMPLATE if args.pattern == "printed" else NLI_TEMPLATE)
         args.verbalizer = args.verbalizer or NLI_VERBALIZER
     if not (args.template and args.verbalizer):
         raise InputError("this data has no built-in prompt; give --template and --verbalizer")

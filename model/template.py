@@ -14,6 +14,7 @@ from data.perturb import bare
 STYLES: dict[str, Callable[[str], str]] = {"bare": bare, "lower": lambda text: text[:1].lower() + text[1:]}
 
 NLI_TEMPLATE = "{premise:bare}? {mask}, {hypothesis:lower}"  # LM-BFF's
+PRINTED_NLI_TEMPLATE = "{premise}? {mask}, {hypothesis}"  # as Kavumba et al.'s Appendix B prints it
 NLI_VERBALIZER = {"entailment": "Yes", "neutral": "Maybe", "contradiction": "No"}
 COPA_TEMPLATES = copa.TEMPLATES
 
