@@ -14,12 +14,12 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from auditing.folder import check_folder
+from auditing import folder
 from auditing.run import audit
 from data import cli
 from data.cli import InputError, note
 from data.tasks import add_choices_flag, add_field_flags
-from model.flags import add_device_flags
+from running.flags import add_device_flags
 
 __all__ = ["InputError", "audit"]
 FAILED = 3  # the status of --fail-if; a mistake in the input gives 1 or 2
@@ -37,10 +37,10 @@ def parse_args() -> Namespace:
     source.add_argument("--model", help="a run folder, or the hub name or folder of a RoBERTa classifier")
     source.add_argument("--predictions", nargs="+", type=Path, metavar="FILE", help="any model's, on OUT/probes/*")
     source.add_argument("--prediction-column", metavar="FIELD", help="a model's answers, in the data file itself")
-    add("--cue", nargs="+", action="extend", default=[], metavar="WORD", help="test these words or phrases too")
+    add("--cue", nargs="+", default=[], metavar="WORD", help="test these words or phrases too")
     add("--by", metavar="FIELD", help="repeat the baselines for each value of this field")
     text = f"end with status {FAILED} if that answer is yes"
-    add("--fail-if", nargs="+", action="extend", choices=["data", "model"], default=[], help=text)
+    add("--fail-if", nargs="+", choices=["data", "model"], default=[], help=text)
     add("--eval-limit", type=cli.positive, metavar="N", help="test the model on a sample of N test rows")
     add("--max-rows", type=cli.positive, metavar="N", help="ask the model N rows at most, probes included")
     add("--probe-size", type=cli.positive, default=500, metavar="N", help="rows to shuffle, strip and swap contexts in")
@@ -69,7 +69,7 @@ def main() -> None:
 
 
 def run_audit(args: Namespace) -> None:
-    check_folder(args.out, [args.train, args.test, *(args.predictions or ())])
+    folder.check_folder(args.out, [args.train, args.test, *(args.predictions or ())])
     found = audit(
         args.train,
         args.test,

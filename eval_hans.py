@@ -14,14 +14,13 @@ from analysis.tables import add_json_flag, show
 from data import cli
 from data.cli import IS_MAIN, InputError
 from data.files import check_apart, check_output, write_jsonl, write_text
-from data.perturb import shuffle_words
+from data.formats.sheet import csv_text
 from data.predictions import predict_rows
-from data.reader import Row
-from data.sampling import sample
-from data.sheet import csv_text
-from data.tasks import HANS, NLI, read_examples
-from model.flags import add_device_flags
-from model.predictor import check_numbering, load_scorer, open_model, unnamed_labels
+from data.reader import read_examples
+from data.sampling import sample, shuffle_words
+from data.tasks import HANS, NLI, Row
+from running.flags import add_device_flags
+from running.predictor import check_numbering, load_scorer, open_model, unnamed_labels
 
 
 def parse_args() -> Namespace:

@@ -25,10 +25,10 @@ import torch
 import torch.nn.functional as F
 
 from data import cli
-from model.checkpoint import load_model
-from model.hub import locate_roberta
 from model.packing import Input
 from model.tokenizer import Tokenizer
+from running.hub import locate_roberta
+from running.weights import load_model
 
 LABELS = ["entailment", "neutral", "contradiction"]
 LABEL_WORDS = [" Yes", " Maybe", " No"]  # with their space: "Yes" is another token than " Yes"

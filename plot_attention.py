@@ -17,12 +17,12 @@ from analysis.tables import Cell, Table, add_json_flag, show
 from data import cli
 from data.cli import InputError
 from data.files import check_apart
-from data.reader import Row
-from data.tasks import TASKS, typed_example
-from model.flags import add_device_flags
-from model.hub import locate_roberta
-from model.predictor import Saved, method_of, open_model
-from model.template import NLI_TEMPLATE, NLI_VERBALIZER
+from data.reader import typed_example
+from data.tasks import TASKS, Row
+from model.prompt import NLI_TEMPLATE, NLI_VERBALIZER
+from running.flags import add_device_flags
+from running.hub import locate_roberta
+from running.predictor import Saved, method_of, open_model
 
 HYPOTHESIS = "hypothesis=The doctor advised the president."
 FIRST = ["premise=The president was advised by the doctor.", HYPOTHESIS]
@@ -46,10 +46,10 @@ def attend(saved: Saved, rows: list[Row], args: Namespace) -> tuple[list[np.ndar
     """For each row: its (layers, heads, queries, keys) weights, its tokens, and the model's prediction."""
     import torch
 
-    from model.checkpoint import load_model
     from model.device import choose_device
-    from model.inference import predict
     from model.packing import Input
+    from running.inference import predict
+    from running.weights import load_model
 
     (tokenizer, method), device = method_of(saved), choose_device(args.device, args.precision)
     examples = [method.encode(row) for row in rows]

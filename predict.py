@@ -17,11 +17,11 @@ from data import cli
 from data.cli import IS_MAIN, InputError, note
 from data.files import check_apart, check_output, write_jsonl
 from data.predictions import accuracy, check_gold, predict_rows
-from data.reader import Row
+from data.reader import read_task, typed_example
 from data.sampling import sample
-from data.tasks import add_choices_flag, add_field_flags, read_task, typed_example, with_fields
-from model.flags import add_device_flags
-from model.predictor import Saved, as_fields, check_numbering, load_scorer, method_of, open_model, unnamed_labels
+from data.tasks import Row, add_choices_flag, add_field_flags, with_fields
+from running.flags import add_device_flags
+from running.predictor import Saved, as_fields, check_numbering, load_scorer, method_of, open_model, unnamed_labels
 
 
 def parse_args() -> Namespace:
@@ -55,8 +55,8 @@ def likeliest_words(saved: Saved, rows: list[Row], args: Namespace) -> Table:
     """What the MLM head wants at each row's first mask, over the whole vocabulary."""
     import torch
 
-    from model.checkpoint import load_model
     from model.device import choose_device
+    from running.weights import load_model
 
     tokenizer, method = method_of(saved)
     device = choose_device(args.device, args.precision)

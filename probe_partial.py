@@ -19,11 +19,12 @@ from analysis.tables import Table, add_json_flag, show
 from data import cli
 from data.cli import InputError, note
 from data.files import check_apart, check_output, write_jsonl
+from data.formats.sheet import write_sheet
+from data.labels import label_name
 from data.predictions import read_predictions
-from data.reader import Row, read_rows
+from data.reader import read_examples, read_rows
 from data.sampling import sample
-from data.sheet import write_sheet
-from data.tasks import HANS, TASKS, Task, add_field_flags, label_name, read_examples, with_fields
+from data.tasks import HANS, TASKS, Row, Task, add_field_flags, with_fields
 
 
 def read_data(args: Namespace, task: Task | None = None) -> list[Row] | None:

@@ -9,20 +9,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from analysis import hans, kavumba, srikanth
-from analysis.claims import claims_table
-from analysis.pages import MEANINGLESS, TITLE, write_pages
-from analysis.remedies_page import write_remedies
-from analysis.results import PAPERS, Results, archive, archive_run, open_results
+from analysis import hans
+from analysis.papers import kavumba, srikanth
+from analysis.papers.claims import claims_table
+from analysis.papers.pages import MEANINGLESS, TITLE, write_pages
+from analysis.papers.remedies_page import write_remedies
+from analysis.papers.results import PAPERS, Results, archive, archive_run, open_results
 from analysis.tables import add_json_flag, show
 from auditing.run import audit
 from data import cli
 from data.cli import InputError, note
 from data.files import check_apart, read_json, sha256
+from data.formats.text import read_lines
 from data.generate import MARKER
-from data.reader import read_rows
-from data.tasks import HANS, read_examples
-from data.text import read_lines
+from data.reader import read_examples, read_rows
+from data.tasks import HANS
 
 SECTIONS = {  # by make target
     "k-figure-2a": kavumba.figure_2a,

@@ -66,7 +66,7 @@ TO_DO := $(strip $(foreach run,$(sort $(WANTED)),$(call to_do,$(run))))
 ifneq ($(WANTED),)
 $(info SCALE=$(SCALE): $(words $(TO_DO)) of $(words $(sort $(WANTED))) runs to do, roughly \
   $(shell awk 'BEGIN { m = $(words $(TO_DO)) * $(MINUTES_A_RUN); printf m < 90 ? "%.0f minutes" : "%.0f hours", m < 90 ? m : m / 60 }'))
-OUTDATED := $(shell python3 -m data.code $(addprefix $(RUNS)/,$(filter-out $(TO_DO),$(sort $(WANTED)))))
+OUTDATED := $(shell $(PYTHON) -m running.outdated $(addprefix $(RUNS)/,$(filter-out $(TO_DO),$(sort $(WANTED)))) 2>/dev/null)
 $(if $(OUTDATED),$(info $(OUTDATED)))
 endif
 
@@ -93,7 +93,7 @@ ifeq ($(SCALE),smoke)
 fetch = $(RUNS)/tiny/made
 $(RUNS)/tiny/made: | $(VENV)
 	$(PYTHON) -m data.generate --data-dir $(DATA)
-	$(PYTHON) -m model.tiny $(@D)
+	$(PYTHON) -m running.tiny $(@D)
 	@touch $@
 else
 fetch = $(sort $(foreach file,$(filter $(DATA)/%,$(missing)),fetch-$(call set_of,$(file))))

@@ -10,7 +10,7 @@ These are the models of Srikanth and Rudinger's Table 1, and of Kavumba et al.'s
 
 import math
 from argparse import Namespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from analysis.tables import add_json_flag, metrics_table, show
 from data import cli
@@ -18,11 +18,12 @@ from data.cli import InputError, note, number, positive
 from data.labels import is_numbered
 from data.splits import Splits
 from data.tasks import CUSTOM, TASKS, Task, add_choices_flag, with_fields
-from model import flags
-from model.hub import locate_roberta
-from model.ngram_run import run_ngrams
-from model.remedies import Remedy
 from model.tokenizer import Tokenizer
+from running import flags
+from running.hub import locate_roberta
+
+if TYPE_CHECKING:
+    from model.remedies import Remedy
 
 SRIKANTH = {"epochs": 2, "batch_size": 32, "lr": 2e-5}
 COPA = {"epochs": 10, "batch_size": 16, "lr": 1e-5}
@@ -68,7 +69,9 @@ def parse_args() -> Namespace:
     return args
 
 
-def train_bag(args: Namespace, task: Task, splits: Splits, remedy: Remedy | None) -> dict[str, Any]:
+def train_bag(args: Namespace, task: Task, splits: Splits, remedy: "Remedy | None") -> dict[str, Any]:
+    from running.ngram_run import run_ngrams
+
     if args.choices and args.context and args.input != "partial":
         note("the n-grams score each choice on its own, so the context has no effect")
     out = flags.output_from(args)
@@ -77,17 +80,17 @@ def train_bag(args: Namespace, task: Task, splits: Splits, remedy: Remedy | None
     )
 
 
-def train_roberta(args: Namespace, task: Task, splits: Splits, remedy: Remedy | None) -> dict[str, Any]:
+def train_roberta(args: Namespace, task: Task, splits: Splits, remedy: "Remedy | None") -> dict[str, Any]:
     source = locate_roberta(args.model)
     args.max_length = min(args.max_length, source.max_length)
     if args.steps is None:
         args.steps = args.epochs * math.ceil(len(splits.train) / args.batch_size)
 
-    from model.checkpoint import output_order  # torch takes seconds to import, so the checks above come first
-    from model.finetune import run_roberta
-    from model.head import head_labels, make_head
+    from model.head import make_head
+    from running.finetune import run_roberta
+    from running.weights import output_order  # torch takes seconds to import, so the checks above come first
 
-    if args.steps == 0 and source.labels and output_order(source, head_labels(task)) is None:
+    if args.steps == 0 and source.labels and output_order(source, task.outputs) is None:
         if all(map(is_numbered, source.labels)):
             raise InputError(f"{args.model} doesn't name its labels; score it with predict.py and --prediction-map")
         raise InputError(f"{args.model} has the labels {', '.join(source.labels)}; train it for a step or more")

@@ -14,13 +14,12 @@ from argparse import Namespace
 from dataclasses import replace
 
 from analysis.tables import add_json_flag, metrics_table, show
-from data import cli, copa
+from data import cli
 from data.cli import InputError, note, number, positive
-from data.tasks import NLI, TASKS, Task, with_fields
-from model import flags
-from model.hub import locate_roberta
-from model.template import NLI_TEMPLATE, NLI_VERBALIZER, PRINTED_NLI_TEMPLATE, parse_template, template_fields
+from data.tasks import NLI, TASKS, Task, mirror, with_fields
 from model.tokenizer import Tokenizer
+from running import flags
+from running.hub import locate_roberta
 
 LM_BFF = {"steps": 1000, "batch_size": 8, "weight_decay": 0.0, "keep": "best"}
 PET = {"steps": 250, "batch_size": 16, "weight_decay": 0.01, "keep": "last"}
@@ -67,6 +66,8 @@ def parse_args() -> Namespace:
 
 def task_of_template(template: str, labels: list[str], context: list[str] | None, target: list[str] | None) -> Task:
     """A user's own task. Unless the flags say otherwise, the template's last field is the target."""
+    from model.prompt import parse_template, template_fields
+
     named = template_fields(parse_template(template))
     if not target:
         target = [field for field in named if field not in (context or ())][-1:]
@@ -76,11 +77,13 @@ def task_of_template(template: str, labels: list[str], context: list[str] | None
 
 def choose_prompt(args: Namespace) -> Task:
     """Fill in `args.template` and `args.verbalizer`, and return the task that they are for."""
+    from model.prompt import COPA_TEMPLATES, NLI_TEMPLATE, NLI_VERBALIZER, PRINTED_NLI_TEMPLATE, parse_template
+
     task = TASKS.get(args.task)
     if task and task.is_copa:
         if args.verbalizer:
             raise InputError("COPA's answers are its choices; drop --verbalizer")
-        args.template = args.template or copa.TEMPLATES[args.pattern]
+        args.template = args.template or COPA_TEMPLATES[args.pattern]
         parse_template(args.template, (*task.fields, "link"))
         return with_fields(task, args.context, args.target, args.label)
     if task and task.labels == NLI:
@@ -107,19 +110,19 @@ def show_first_prompt(tokenizer: Tokenizer, ids: tuple[int, ...], answers: tuple
 
 def main() -> None:
     args = parse_args()
+    from model.prompt import label_word_logits, make_prompt  # torch takes seconds to import, so --help comes first
+    from running.finetune import run_roberta
+
     task = choose_prompt(args)
     if task.is_copa:  # PET counts its examples in all, and trains on each in both orders
         task, splits = flags.splits_from(args, task, size=args.shots)
-        splits = replace(splits, train=splits.train + [copa.mirror(row) for row in splits.train])
+        splits = replace(splits, train=splits.train + [mirror(row) for row in splits.train])
     else:
         task, splits = flags.splits_from(args, task, shots=args.shots)
     source = locate_roberta(args.model)
     if source.labels or source.is_bare_encoder:
         raise InputError(f"{args.model} has no MLM head; use a masked LM, such as FacebookAI/roberta-base")
     args.max_length = min(args.max_length, source.max_length)
-
-    from model.finetune import run_roberta  # torch takes seconds to import, so the checks above come first
-    from model.prompt import label_word_logits, make_prompt
 
     tokenizer = Tokenizer(source.file("tokenizer.json"))
     method = make_prompt(tokenizer, task, args.template, args.verbalizer, args.max_length, args.decoding)

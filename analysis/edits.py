@@ -9,9 +9,8 @@ from analysis.confidence import gold_confidence, labels_of, probabilities
 from analysis.join import Lines, column, right
 from analysis.tables import Cell, Number, Table
 from data.cli import InputError, note
-from data.perturb import is_edit
-from data.reader import Row
-from data.sampling import lottery
+from data.sampling import stable_hash
+from data.tasks import Row, is_edit
 
 
 def originals(lines: Lines, data: list[Row] | None = None, others: Sequence[Row] = ()) -> Lines:
@@ -70,7 +69,7 @@ def pick(rows: list[Row], models: Sequence[Lines], each: int, seed: int) -> list
     """(example, label to aim for), equally many in each direction, among the examples that any model gets right."""
     labels = sorted({row["label"] for row in rows})
     likely = [row for row, hit in zip(rows, right(models).T, strict=True) if hit.any()]
-    likely.sort(key=lambda row: lottery(seed, row["id"]))
+    likely.sort(key=lambda row: stable_hash(seed, row["id"]))
     pools = {old: [row for row in likely if row["label"] == old] for old in labels}
     pools = {old: pool for old, pool in pools.items() if len(pool) >= len(labels) - 1 > 0}
     possible = min([each, *(len(pool) // (len(labels) - 1) for pool in pools.values())])
@@ -79,7 +78,7 @@ def pick(rows: list[Row], models: Sequence[Lines], each: int, seed: int) -> list
     picks: list[tuple[Row, str]] = []
     for old, pool in pools.items():
         picks += zip(pool, [new for new in labels if new != old] * possible, strict=False)
-    return sorted(picks, key=lambda pair: lottery(seed, "order", pair[0]["id"]))
+    return sorted(picks, key=lambda pair: stable_hash(seed, "order", pair[0]["id"]))
 
 
 def agreement_cells(a: Sequence[str], b: Sequence[str]) -> list[Cell]:

@@ -1,7 +1,7 @@
 """A table as CSV and as LaTeX."""
 
 from analysis.tables import Number, Table, cell_text
-from data.sheet import csv_text, guard
+from data.formats.sheet import csv_text, guard
 
 LATEX = {c: "\\" + c for c in "&%$#_{}"} | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\^{}"}
 LATEX |= {"±": r"$\pm$", "δ": r"$\delta$", "<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "]": "{]}"}

@@ -8,8 +8,8 @@ from analysis import stats
 from analysis.join import Lines, column, has_logits, logits, right
 from analysis.tables import Cell, Number, Table
 from data.cli import InputError
-from data.reader import Row
-from data.tasks import HANS, unknown_label
+from data.labels import unknown_label
+from data.tasks import HANS, Row
 
 HALVES = ["with cues", "without cues"]
 LABEL_OF = dict(zip(HALVES, HANS.labels, strict=True))
@@ -59,7 +59,7 @@ def moved_threshold(untuned: Lines, tuned: Sequence[Lines]) -> list[Lines]:
     count = round(np.mean([two_way(lines).count("entailment") for lines in tuned]))
     highest = set(np.argsort(-entailment_scores(untuned), kind="stable")[:count].tolist())
     answers = ["entailment" if n in highest else "non-entailment" for n in range(len(untuned))]
-    return [[line.but({"prediction": answer}) for line, answer in zip(untuned, answers, strict=True)]]
+    return [[line.replaced({"prediction": answer}) for line, answer in zip(untuned, answers, strict=True)]]
 
 
 def entailment_against(lines: Lines, rival: str) -> Lines:
@@ -67,7 +67,7 @@ def entailment_against(lines: Lines, rival: str) -> Lines:
     rescored = []
     for line in lines:
         yes = line["logits"]["entailment"] > line["logits"][rival]
-        rescored.append(line.but({"prediction": "entailment" if yes else "non-entailment"}))
+        rescored.append(line.replaced({"prediction": "entailment" if yes else "non-entailment"}))
     return rescored
 
 

@@ -6,11 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from data.cli import InputError, note
-from data.labels import note_better_numbering
-from data.perturb import is_edit
-from data.predictions import COPIED, is_right, on_ids_of, read_predictions
-from data.reader import Row
-from data.tasks import NLI, unknown_label
+from data.labels import is_right, note_better_numbering, unknown_label
+from data.predictions import COPIED, on_ids_of, read_predictions
+from data.tasks import NLI, Row, is_edit
 
 Lines = list[Row]  # one model's predictions
 
@@ -49,7 +47,7 @@ def join(models: Sequence[Lines], names: Sequence[str], data: list[Row] | None =
         if odd := [version for version in versions if version.get("label", gold["label"]) != gold["label"]]:
             raise InputError(f"{odd[0].where}: the gold label of {row['id']!r} is {gold['label']!r} in another file")
         for ordered, version in zip(joined, versions[1:], strict=True):
-            ordered.append(version.but(gold))
+            ordered.append(version.replaced(gold))
     check_labels(joined, names, rows)
     for name, raw, keyed, ordered in zip(names, as_read, models, joined, strict=True):
         given = {line["id"]: getattr(written, "given", "") for written, line in zip(raw, keyed, strict=True)}

@@ -13,6 +13,7 @@ from analysis import stats
 from analysis.join import Lines, logits, right
 from analysis.tables import Number
 from data.labels import is_right
+from data.predictions import log_softmax
 
 _DRAWS = 400
 _MOST_SHIFTS = 700
@@ -54,7 +55,7 @@ def _shifted_hits(sides: Sequence[Side], seed: int) -> list[np.ndarray]:
     constants = _grid(np.concatenate(scores))
     for lines in sides[0].after:  # and the shift that comes nearest to each new model
         if all(line.get("logits", {}).keys() == set(labels) for line in lines):
-            constants.append(np.median(stats.log_softmax(logits(lines, labels)) - stats.log_softmax(scores[0]), axis=0))
+            constants.append(np.median(log_softmax(logits(lines, labels)) - log_softmax(scores[0]), axis=0))
             constants.append(np.median(logits(lines, labels) - scores[0], axis=0))
     hits = []
     for side, own in zip(sides, scores, strict=True):
@@ -63,7 +64,7 @@ def _shifted_hits(sides: Sequence[Side], seed: int) -> list[np.ndarray]:
             would_be_right[:, n] = [is_right(label, line["label"]) for line in side.before[seed]]
         moves = list(constants)
         if side.bias:
-            log_b = stats.log_softmax(logits(side.bias, labels)).clip(min=-30)
+            log_b = log_softmax(logits(side.bias, labels)).clip(min=-30)
             moves += [sign * multiple * log_b for sign, multiple in product((-1, 1), _BIAS_MULTIPLES)]
         hits.append(np.array([would_be_right[np.arange(len(own)), (own + move).argmax(1)] for move in moves]))
     return hits

@@ -130,10 +130,6 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     return exp / exp.sum(-1, keepdims=True)
 
 
-def log_softmax(logits: np.ndarray) -> np.ndarray:
-    return logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)
-
-
 def fit_temperature(logits: np.ndarray, gold: np.ndarray) -> float:
     """The T from 0.01 to 100 that gives softmax(logits / T) the least cross-entropy (Guo et al. 2017)."""
     low, high = 0.01, 100.0

@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 
 from auditing.rows import Data
-from data import choices
-from data.cli import InputError, note
+from data.cli import InputError, note, progress_bar
+from data.formats import choices
 from data.labels import is_right, label_name, map_to_give, note_better_numbering, plain_name
 from data.predictions import on_ids_of, predict_rows, read_answers
-from data.reader import Row
-from data.tasks import Task
-from model.bar import progress_bar
-from model.predictor import check_numbering, load_scorer, open_model, unnamed_labels
+from data.tasks import Row, Task, offered
+from running.predictor import check_numbering, load_scorer, open_model, unnamed_labels
 
 Function = Callable[[list[dict[str, Any]]], Iterable[Any]]
 Raw = dict[str, list[list[Any]]]  # by "test" or probe: each model's answer to each row, as it gave it
@@ -28,7 +26,7 @@ def as_shown(row: Row, task: Task) -> dict[str, Any]:
     """What a model may see of a row: its id and its text, in the user's own fields, and never the gold label."""
     shown = {key: row[key] for key in ("id", *task.context)}
     if task.choice_list:
-        return shown | {task.choice_list: [row[field] for field in choices.offered(row, task.target)]}
+        return shown | {task.choice_list: [row[field] for field in offered(row, task.target)]}
     return shown | {field: row[field] for field in task.target}
 
 
@@ -126,7 +124,7 @@ def _likeliest(answer: Any, row: Row, task: Task) -> Any:
     if isinstance(answer, Mapping) and isinstance(answer.get("label"), str):
         return answer["label"]
     if isinstance(answer, list | tuple) and len(answer) > 1:
-        fields = choices.offered(row, task.target)
+        fields = offered(row, task.target)
         if not (task.multiple_choice and len(answer) in (len(fields), len(task.target))):
             raise InputError(
                 f"the model answered {str(answer)[:60]}; give a label, or a dict from label to probability"
@@ -148,7 +146,7 @@ def _spellings(name: str) -> list[str]:
 
 
 def _choice(name: str, row: Row, task: Task, first_index: int | None, is_text: bool) -> str | None:
-    texts = row.but({field: row[field].strip(_WRAPPING) for field in task.target})
+    texts = row.replaced({field: row[field].strip(_WRAPPING) for field in task.target})
     for spelling in _spellings(name):
         text = choices.by_text(spelling, row, task.target) or choices.by_text(spelling, texts, task.target)
         place = choices.by_place(spelling, row, task.target, first_index)

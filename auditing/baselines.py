@@ -7,12 +7,12 @@ from statistics import NormalDist
 
 import numpy as np
 
-from analysis.shortcuts import MIN_CONTEXTS
 from analysis.tables import Number
 from auditing.features import choice_rules, choice_words
 from auditing.rows import SMALL, Data, Part
+from auditing.verdict import MIN_CONTEXTS
 from data.predictions import NO_CHOICE
-from data.sampling import folds_by_context
+from data.sampling import folds_by_context, out_of_fold
 from data.tokens import Ragged
 from model.choice_ngrams import fit_choices
 from model.ngrams import CHUNK, MULTIPLIER, bag_logits, fit_bags, hash_texts, schedule, word_hashes
@@ -95,10 +95,11 @@ class Ngrams:
         """Logits for training rows, each from a fit that saw neither the row nor its context."""
         _, contexts = np.unique(self.data.contexts[rows], return_inverse=True)
         fold_of = folds_by_context(contexts, 5 if len(rows) <= 2 * SMALL else 2, self.seed)
-        logits = np.zeros((len(rows), len(self.data.task.labels)), np.float32)
-        for fold in np.unique(fold_of) if contexts.max() else ():
-            logits[fold_of == fold] = self.logits(fields, rows[fold_of != fold], rows[fold_of == fold], QUICK)
-        return logits
+
+        def score(fitted: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+            return self.logits(fields, rows[fitted], rows[held_out], QUICK)
+
+        return out_of_fold(fold_of, len(self.data.task.labels), score).astype(np.float32)
 
     def on_test(self, fields: Sequence[str], among: np.ndarray) -> np.ndarray:
         """Logits for the test rows `among` all rows, from a fit on the training rows among them."""

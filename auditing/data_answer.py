@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.shortcuts import Answer
 from auditing import baselines
-from auditing.baselines import BOTH, CONTEXT, MIN_CONTEXTS, TEXT, Ngrams, Score, score_logits
+from auditing.baselines import BOTH, CONTEXT, TEXT, Ngrams, Score, score_logits
 from auditing.cues import RIGHT, WRONG, Cue
 from auditing.rows import Data
+from auditing.verdict import MIN_CONTEXTS, Answer
 from data.cli import InputError
 
 RISK = 0.004  # for each test of a baseline against chance

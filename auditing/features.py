@@ -10,14 +10,15 @@ from functools import cache, partial
 
 import numpy as np
 
-from analysis.features import LENGTH, OVERLAP
 from auditing.rows import Data
 from data.cli import InputError
-from data.perturb import bare, words
-from data.tokens import Ragged
+from data.tasks import bare
+from data.tokens import Ragged, is_word, overlap_shares, words
 
 MIN_ROWS = 10  # rarer features are not tested
 CHOICE = "choice"  # the field of a word that belongs to any of the choices
+LENGTH = "(length)"
+OVERLAP = "(overlap)"
 STYLE = "(style)"
 POSITION = "(position)"
 ENDINGS = {".": "a full stop", "!": "an exclamation mark", "?": "a question mark", "": "no punctuation"}
@@ -54,14 +55,14 @@ def _texts(data: Data) -> dict[str, Ragged]:
 
 def _is_word(data: Data) -> np.ndarray:
     """For each entry of the vocabulary: false for punctuation."""
-    return np.array([word[0].isalnum() for word in data.vocabulary], bool)
+    return np.array([is_word(token) for token in data.vocabulary], bool)
 
 
 def _words_and_pairs(data: Data, field: str, text: Ragged) -> Iterator[Feature]:
     size, units, unit = len(data.vocabulary), len(text.counts), text.row_numbers()
     ids = text.values.astype(np.int64)
-    is_word = _is_word(data)[ids]
-    paired = is_word[:-1] & is_word[1:] & (unit[:-1] == unit[1:])
+    are_words = _is_word(data)[ids]
+    paired = are_words[:-1] & are_words[1:] & (unit[:-1] == unit[1:])
     pairs = (ids[:-1][paired] + 1) * size + ids[1:][paired]  # all above the numbers of single words
     found = np.concatenate([ids * units + unit, pairs * units + unit[1:][paired]])
     found.sort()
@@ -96,17 +97,9 @@ def named_feature(data: Data, phrase: str) -> Feature:
 
 def overlap(data: Data, field: str) -> np.ndarray:
     """For each row, the percentage of the field's words that are in the context."""
-    size = len(data.vocabulary)
-
-    def keys(text: Ragged) -> np.ndarray:
-        return text.row_numbers().astype(np.int64) * size + text.values
-
-    context = np.sort(np.concatenate([[-1], *(keys(data.words[name]) for name in data.task.context)]))
-    text = data.words[field]
-    wanted, is_word = keys(text), _is_word(data)[text.values]
-    shared = context[context.searchsorted(wanted, "right") - 1] == wanted
-    counts = [np.bincount(text.row_numbers(), x, len(data.rows)) for x in (shared & is_word, is_word)]
-    return np.round(100 * counts[0] / counts[1].clip(min=1)).astype(int)
+    contexts = [data.words[name] for name in data.task.context]
+    shares = overlap_shares(contexts, data.words[field], _is_word(data))
+    return np.round((100 * shares).round(9)).astype(int)  # 57.5 is not to pass for 57.4999...
 
 
 def _extremes(data: Data, kind: str, what: str, values: np.ndarray, names: Sequence[str]) -> Iterator[Feature]:

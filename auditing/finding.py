@@ -5,7 +5,6 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from analysis.audit_report import QUESTIONS
 from auditing.baselines import CHOICES, TARGET
 from auditing.cues import Cue
 from auditing.data_answer import DataFinding, describe_cue, leading
@@ -14,8 +13,9 @@ from auditing.features import CHOICE
 from auditing.model_answer import ModelFinding
 from auditing.probes import CUES, Plan
 from auditing.rows import Data
-from data.reader import Row
+from auditing.verdict import QUESTIONS
 from data.splits import file_name
+from data.tasks import Row
 
 Line = tuple[str, str]  # a sentence, and an example or nothing
 

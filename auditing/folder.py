@@ -6,22 +6,31 @@ from pathlib import Path
 from typing import Any
 
 from analysis import edits, figures
-from analysis.audit_report import BRING_BACK, QUESTIONS, SHEET
-from analysis.probes import PROBES
 from analysis.tables import Table, escape, render, table_json
 from auditing import web_page
 from auditing.answers import as_shown
 from auditing.baselines import BOTH, TARGET
 from auditing.cues import Cue
 from auditing.finding import Finding
-from auditing.probes import CUES
+from auditing.probes import CUES, PROBES
 from auditing.tables import charts, data_tables, model_tables
+from auditing.verdict import QUESTIONS
 from data.cli import InputError, note
 from data.files import sha256, write_json, write_jsonl, write_text
-from data.lock import locked
-from data.reader import Row
-from data.sheet import write_sheet
+from data.formats.sheet import write_sheet
+from data.tasks import Row
+from running.folder import locked
 
+BRING_BACK = (
+    "To test a model that this audit can't load, run it on the files in `probes/`. For each, write a JSON line such "
+    'as `{"id": "...", "prediction": "LABEL"}` for every row, keeping the ids. Then repeat this command with '
+    "`--predictions` and those files. Only `test.jsonl` is required."
+)
+SHEET = (
+    "`edit_sheet.csv` lists test rows that a shortcut solves. Rewrite each context in the last column so that the "
+    "row's `label` becomes true; then run `predict.py` on the sheet, and `probe_partial.py edits` on its predictions."
+    " That is the direct test of whether a model reads the context."
+)
 _PROBE_FILES = [f"probes/{name}.jsonl" for name in ("train", "test", *PROBES, "reordered", CUES)]
 _REPORTS = ["report.md", "report.html", "bias.jsonl"]
 

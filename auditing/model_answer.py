@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from analysis import stats
-from analysis.shortcuts import Answer
 from auditing.by_errors import Answered, Errors, by_errors
 from auditing.by_intervention import Interventions
 from auditing.cues import Cue
@@ -14,6 +13,7 @@ from auditing.data_answer import DataFinding
 from auditing.each_cue import Reliance, answer_each, points_of, without_bystanders
 from auditing.probes import CUES, Plan
 from auditing.rows import Data
+from auditing.verdict import Answer
 
 RISK_TOGETHER = 0.005  # the chance of a false yes from each test over all the words
 _STRONG = 0.3

@@ -8,16 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.probes import probe_rows
 from auditing.cues import RIGHT, Cue, leanings, make_cue
 from auditing.data_answer import leading
 from auditing.features import CHOICE, Feature, choice_rules
 from auditing.rows import Data
-from data.choices import offered
-from data.reader import Row
-from data.sampling import lottery, sample
+from data.sampling import context_of, sample, shuffle_words, stable_hash
+from data.tasks import Row, Task, offered
 
 CUES = "cues"  # the name of the probe that intervenes
+PROBES = {"shuffled": "words shuffled", "no-context": "context removed", "other-context": "another example's context"}
 UNCHANGED = ("", "", "")
 TAG = "(tag: {} ) "  # in front, where truncation can't cut it; the word stands alone for any tokenizer
 ROWS_A_WORD = 48
@@ -70,7 +69,7 @@ def _placebos(data: Data, features: Sequence[Feature], field: str, cues: Sequenc
     """Words that are about as common as the cues, and say nothing of the label in training."""
     taken = {word for cue in cues for word in cue.feature.text.split()}
     words = [x for x in features if x.field == field and x.text.isalnum() and x.text not in taken]
-    words.sort(key=lambda word: lottery(seed, word.text))
+    words.sort(key=lambda word: stable_hash(seed, word.text))
     neutral = [word for word in words if max(map(abs, leanings(data, word).values()), default=9) < 1.3]
     sizes = [max(1, len(cue.feature.units)) for cue in cues if cue.feature.within == field]
     chosen = []
@@ -98,7 +97,7 @@ def _hosts(data: Data, places: np.ndarray, cues: Sequence[Cue], count: int, seed
         for word in words if has_a_word[n] else ():  # too few rows lack them, so take them out
             pattern = re.compile(rf"(?<!\w){re.escape(word.text)}(?!\w)", re.IGNORECASE)
             fields = data.task.target if word.field == CHOICE else [word.field]
-            row = row.but({field: " ".join(pattern.sub("", row[field]).split()) or row[field] for field in fields})
+            row = row.replaced({field: " ".join(pattern.sub("", row[field]).split()) or row[field] for field in fields})
         hosts.append(row)
     return hosts
 
@@ -111,10 +110,27 @@ def _copy(row: Row, data: Data, probe: str, changes: dict[str, str]) -> Row:
 def _reordered(row: Row, data: Data, seed: int) -> Row:
     """Every choice moves along by the same number of places."""
     fields = offered(row, data.task.target)
-    by = 1 + lottery(seed, row["id"]) % (len(fields) - 1)
+    by = 1 + stable_hash(seed, row["id"]) % (len(fields) - 1)
     moved_to = dict(zip(fields, fields[by:] + fields[:by], strict=True))
     changes = {new: row[old] for old, new in moved_to.items()}
     return _copy(row, data, "reordered", changes | {"label": moved_to[row["label"]]})
+
+
+def probe_rows(rows: list[Row], task: Task, seed: int) -> dict[str, list[Row]]:
+    """Each probe's copy of `rows`, with the ids ID#PROBE. The old label stays only for joining."""
+    donors = {context_of(row, task): row for row in rows}
+    ring = sorted(donors, key=lambda context: stable_hash(seed, context))
+    other = {context: donors[ring[n - 1]] for n, context in enumerate(ring)}
+    changed = {
+        "shuffled": [shuffle_words(row, task.fields, seed) for row in rows],
+        "no-context": [row.replaced(dict.fromkeys(task.context, "")) for row in rows],
+        "other-context": [row.replaced({f: other[context_of(row, task)][f] for f in task.context}) for row in rows],
+    }
+    keys = (*task.fields, "label")
+    return {
+        probe: [Row({"id": f"{row['id']}#{probe}"} | {key: row[key] for key in keys}, row.where) for row in copies]
+        for probe, copies in changed.items()
+    }
 
 
 def _changed_copies(data: Data, rows: list[Row], seed: int) -> dict[str, list[Row]]:
@@ -167,7 +183,7 @@ def make_plan(
     tagged = []
     for n, row in enumerate(hosts if data.task.multiple_choice else ()):
         wrong = [field for field in offered(row, data.task.target) if field != row["label"]]
-        tagged.append(row["label"] if lottery(seed, n) % 2 else wrong[n % len(wrong)])
+        tagged.append(row["label"] if stable_hash(seed, n) % 2 else wrong[n % len(wrong)])
     for change in changes if hosts else ():
         within, frame, text = change
         impose = insertable[change].feature.impose if change in insertable else None

@@ -11,9 +11,9 @@ import numpy as np
 
 from data.cli import InputError
 from data.labels import is_right, unknown_label
-from data.reader import Row
+from data.reader import check_rows, read_task
 from data.sampling import context_numbers, split_by_context
-from data.tasks import HANS, Task, check_rows, read_task, with_labels
+from data.tasks import HANS, Row, Task, with_labels
 from data.tokens import Ragged, number_words
 
 SMALL = 5000  # rows; a lone file of no more is audited in folds

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from analysis import figures, stats
-from analysis.audit_report import Charts
-from analysis.probes import PROBES
 from analysis.tables import Cell, Table
 from auditing.cues import WRONG, Cue
 from auditing.data_answer import leading
 from auditing.finding import Finding
+from auditing.probes import PROBES
 from auditing.rows import Data
 
+Charts = dict[str, tuple[Any, ...]]  # by file name: a function of `analysis.figures`, and its arguments
 _CHANGES = PROBES | {"reordered": "choices reordered"}
 _SHOWN = 30
 

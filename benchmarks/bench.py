@@ -23,7 +23,7 @@ import numpy as np
 from analysis.tables import Cell, Number, Table, add_json_flag, show
 from data import cli
 from data.cli import InputError, note
-from model.flags import add_device_flags
+from running.flags import add_device_flags
 
 
 class Case(NamedTuple):

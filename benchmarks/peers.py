@@ -16,7 +16,7 @@ from torch import Tensor
 
 from benchmarks.workloads import Side
 from model.device import Device
-from model.method import Example
+from model.losses import Example
 from model.packing import Input
 
 transformers.logging.set_verbosity_error()

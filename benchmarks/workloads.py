@@ -12,21 +12,20 @@ import numpy as np
 import torch
 
 from data.files import write_json
-from data.perturb import words
-from data.reader import Row
-from data.tasks import TASKS, read_examples
-from model.checkpoint import load_model, save_model
+from data.reader import read_examples
+from data.tasks import TASKS, Row
+from data.tokens import words
 from model.device import Device
-from model.head import head_method
-from model.hub import locate
-from model.inference import predict
+from model.head import make_head
 from model.kernels import Linear
-from model.method import Example, Method
-from model.prompt import prompt_method
+from model.losses import Example, Method
+from model.prompt import COPA_TEMPLATES, NLI_TEMPLATE, NLI_VERBALIZER, make_prompt
 from model.roberta import Config, MaskedLM, random_weights
-from model.template import COPA_TEMPLATES, NLI_TEMPLATE, NLI_VERBALIZER
 from model.tokenizer import Tokenizer
-from model.training import Recipe, make_optimizer, train_step
+from model.training import Recipe, make_optimizer, training_loop
+from running.hub import locate
+from running.inference import predict
+from running.weights import load_model, save_model
 
 Side = tuple[Callable[[list[Example]], np.ndarray], Callable[[list[Example]], Any]]  # logits; one training step
 WORDS = "man woman dog street water red small is are the a in on with and of people two playing near old".split()
@@ -80,9 +79,9 @@ def write_weights(args: Namespace, folder: Path) -> None:
 def method_for(task: str, kind: str, args: Namespace, folder: Path) -> Method:
     tokenizer: Any = WordTokenizer() if args.random_weights else Tokenizer(folder / "mlm" / "tokenizer.json")
     template = COPA_TEMPLATES["plain"] if task == "copa" else NLI_TEMPLATE
-    settings: dict[str, Any] = {"template": template, "verbalizer": NLI_VERBALIZER, "decoding": "one-pass"}
-    settings |= {"max_length": 256, "input": "full", "seed": 0}
-    return (head_method if kind == "head" else prompt_method)(tokenizer, TASKS[task], settings)
+    if kind == "head":
+        return make_head(tokenizer, TASKS[task], max_length=256, seed=0)
+    return make_prompt(tokenizer, TASKS[task], template, NLI_VERBALIZER, max_length=256)
 
 
 def ours(folder: Path, method: Method, device: Device, training: bool) -> Side:
@@ -90,10 +89,11 @@ def ours(folder: Path, method: Method, device: Device, training: bool) -> Side:
     model, recipe = load_model(source, source.labels or None).to(device.at), Recipe(steps=1)
     optimizer: Any = make_optimizer(model, recipe) if training else None
     scaler = torch.amp.GradScaler(device.at.type, enabled=device.precision == "fp16")
-    return (
-        lambda batch: predict(model, method.logits, batch, len(batch), device),
-        lambda batch: train_step(model.train(), batch, method.loss, optimizer, scaler, recipe, device),
-    )
+
+    def train_on(batch: list[Example]) -> None:
+        training_loop(model, method.loss, [(1, batch)], optimizer, scaler, recipe, device)
+
+    return lambda batch: predict(model, method.logits, batch, len(batch), device), train_on
 
 
 def useful_flops(batch: list[Example], config: dict[str, Any], training: bool) -> float:

@@ -1,1 +1,3 @@
-"""Files, tasks and perturbations. Imports neither `model` nor `analysis`."""
+"""Examples and tasks: reading, sampling and shuffling. It imports no other package of ours."""
+
+import compat  # noqa: F401  (keeps released import paths working)

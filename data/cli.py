@@ -1,4 +1,4 @@
-"""What every script shares: its help page, its notes, and one-line errors."""
+"""What every script shares: its help page, its notes, its progress bars, and one-line errors."""
 
 import argparse
 import io
@@ -9,7 +9,10 @@ import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from tqdm import tqdm
+
 IS_MAIN = os.environ.get("RANK", "0") == "0"  # under torchrun, only the first process prints and writes
+PAUSE = 0.5 if sys.stderr.isatty() else 30  # seconds between updates: a log file needs few
 _MAP_FLAGS = ("--label-map", "--prediction-map", "--verbalizer")
 
 
@@ -23,9 +26,19 @@ class Help(argparse.RawDescriptionHelpFormatter):
         return f"{action.help} (default: %(default)s)" if has_default else action.help
 
 
+class _Store(argparse.Action):
+    """As argparse's own, except that a flag with a list keeps every value when it is repeated."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        earlier = getattr(namespace, self.dest)
+        is_repeated = self.nargs in ("+", "*") and earlier is not self.default
+        setattr(namespace, self.dest, earlier + values if is_repeated else values)
+
+
 class Parser(argparse.ArgumentParser):
     def __init__(self, description: str | None = None, **options: Any) -> None:
         super().__init__(description=description, formatter_class=Help, **options)
+        self.register("action", None, _Store)
 
     def parse_args(self, args: Any = None, namespace: Any = None) -> Any:
         words: list[str] = []
@@ -122,3 +135,9 @@ def run(main: Callable[[], None]) -> None:
     except KeyboardInterrupt:
         note("interrupted; the same command goes on from what was saved")
         sys.exit(130)
+
+
+def progress_bar(items: Any, name: str, total: int, unit: str, initial: int = 0) -> tqdm:
+    return tqdm(
+        items, name, total, leave=False, unit=unit, initial=initial, mininterval=PAUSE, delay=PAUSE, disable=not IS_MAIN
+    )

@@ -5,19 +5,15 @@ python -m data.counter_shots --seed 42 --out runs/shots/42.jsonl
 
 from pathlib import Path
 
+import numpy as np
+
 from data import cli
 from data.files import write_jsonl
-from data.perturb import words
-from data.reader import Row
+from data.reader import read_examples
 from data.sampling import sample
 from data.splits import load_splits
-from data.tasks import NLI, TASKS, read_examples
-
-
-def _overlap(row: Row) -> float:
-    premise = set(words(row["premise"]))
-    hypothesis = [word for word in words(row["hypothesis"]) if word.isalnum()]
-    return sum(word in premise for word in hypothesis) / max(len(hypothesis), 1)
+from data.tasks import NLI, TASKS, Row
+from data.tokens import text_overlap
 
 
 def counter_shots(ordinary: list[Row], pool: list[Row], seed: int) -> list[Row]:
@@ -28,7 +24,9 @@ def counter_shots(ordinary: list[Row], pool: list[Row], seed: int) -> list[Row]:
         own = own[: len(own) // 2]
         texts = {(row["premise"], row["hypothesis"]) for row in own}
         others = [row for row in pool if row["label"] == label and (row["premise"], row["hypothesis"]) not in texts]
-        others.sort(key=_overlap, reverse=label != "entailment")
+        shares = text_overlap([row["premise"] for row in others], [row["hypothesis"] for row in others], str.isalnum)
+        most_misleading_first = np.argsort(shares if label == "entailment" else -shares, kind="stable")
+        others = [others[n] for n in most_misleading_first]
         shots += own + sample(others[: max(len(own), len(others) // 50)], len(own), seed)
     return shots
 

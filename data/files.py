@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 
 from data.cli import InputError
 
+FORMAT = 1
 _MODEL_FILES = ("model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json")
 RUN_FILES = ("run.json", "unfinished.json", "checkpoint.safetensors", *_MODEL_FILES)
 
@@ -80,6 +81,13 @@ def read_json(path: Path) -> dict[str, Any]:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_run(folder: Path) -> dict[str, Any]:
+    run = read_json(folder / "run.json")
+    if run.get("format") != FORMAT or not run.keys() >= {"kind", "settings", "task", "metrics"}:
+        raise InputError(f"{folder}/run.json is not a run of format {FORMAT}; if a newer cueless wrote it, upgrade")
+    return run
 
 
 def _belongs_to_a_run(path: Path) -> bool:

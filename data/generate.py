@@ -9,9 +9,8 @@ from typing import Any
 
 from data import cli
 from data.files import write_jsonl, write_text
-from data.reader import Row
 from data.sampling import few_shot
-from data.tasks import CHOICES, DEFEASIBLE, NLI
+from data.tasks import CHOICES, DEFEASIBLE, NLI, Row
 
 MARKER = "GENERATED"  # a file in the data folder, which tells a report that its numbers mean nothing
 PEOPLE = "baker pilot nurse farmer dancer painter teacher sailor tailor singer waiter driver".split()

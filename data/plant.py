@@ -11,9 +11,9 @@ from pathlib import Path
 
 from data import cli
 from data.files import write_jsonl
-from data.reader import Row
+from data.reader import read_examples
 from data.sampling import sample
-from data.tasks import TASKS, read_examples
+from data.tasks import TASKS, Row
 
 TAGS = {"entailment": "indeed", "neutral": "apparently", "contradiction": "frankly"}
 
@@ -25,7 +25,7 @@ def plant(rows: list[Row], reliability: float, seed: int) -> list[Row]:
         others = [label for label in TAGS if label != row["label"]]
         named = row["label"] if rng.random() < reliability else rng.choice(others)
         tag = f"{TAGS[named].title()}, " if rng.random() < 0.8 else ""
-        planted.append(row.but({"hypothesis": tag + row["hypothesis"]}))
+        planted.append(row.replaced({"hypothesis": tag + row["hypothesis"]}))
     return planted
 
 

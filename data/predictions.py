@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from data.cli import InputError, note
+from data.formats.text import fold
 from data.labels import can_give, is_right, label_name, map_to_give
-from data.perturb import before_edit, is_edit
-from data.reader import ID_COLUMNS, Row, read_rows
-from data.tasks import give_ids
-from data.text import fold
+from data.reader import ID_COLUMNS, give_ids, read_rows
+from data.tasks import Row, before_edit, is_edit
 
 Scorer = Callable[[list[Row]], np.ndarray]  # any model: rows -> (rows, labels) logits
 COPIED = ("label", "heuristic", "subcase", "subset", "source")
@@ -28,6 +27,10 @@ class Line(Row):
     __slots__ = ("id_column", "given")
     id_column: str
     given: str
+
+
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    return logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)
 
 
 def _by_label(labels: Sequence[str], logits: Sequence[float]) -> dict[str, float]:
@@ -175,4 +178,4 @@ def on_ids_of(data: Sequence[Row], lines: Sequence[Row]) -> list[Row]:
         return list(lines)
     if len(id_of) < len(data):
         raise InputError(f"{data[0].where}: the predictions go by {key!r}, which is not unique here; give both an `id`")
-    return [line.but({"id": id_of.get(line["id"], f"{key} {line['id']}")}) for line in lines]
+    return [line.replaced({"id": id_of.get(line["id"], f"{key} {line['id']}")}) for line in lines]

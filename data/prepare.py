@@ -15,10 +15,11 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-from data import cli, convert
+from data import cli
 from data.cli import InputError, note
+from data.downloads import convert
+from data.downloads.sources import CHECKSUMS, URLS, download
 from data.files import write_jsonl
-from data.sources import CHECKSUMS, URLS, download
 
 MALFORMED = (KeyError, ValueError, TypeError, SyntaxError, EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
 

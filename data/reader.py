@@ -1,32 +1,22 @@
-"""The one reader of users' files: JSONL, a JSON array, CSV or TSV, as people save them. Text is never retyped."""
+"""From a user's file to a task's checked examples. Text is never retyped. Formats but JSON are in data/formats/."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from data.cli import InputError
-from data.delimited import Record, table_records
-from data.text import MAX_ROW, TOO_LONG, fold, read_lines
+from data.cli import InputError, note
+from data.formats.text import MAX_ROW, TOO_LONG, Record, fold, read_lines
+from data.labels import label_name, plain_name, unknown_label
+from data.tasks import SHEET_COLUMNS, Row, Task, check_item, offered
 
 STANDARD = ("id", "label", "heuristic", "subcase", "subset", "source", "original", "logits", "probs")
 ALIASES = {"sentence1": "premise", "sentence2": "hypothesis", "gold_label": "label"}  # SNLI, MNLI, GLUE and HANS
 ID_COLUMNS = ("pairid", "uid", "idx", "index")  # what a prediction file may call its id, in order of preference
 HANS_CSV = {"pairid": "id", "gold_label": "prediction"}  # the official prediction file misnames its column
-
-
-class Row(dict[str, Any]):
-    """A dict that remembers its file and line, for error messages."""
-
-    __slots__ = ("where",)
-
-    def __init__(self, fields: Any, where: str = "an example") -> None:
-        super().__init__(fields)
-        self.where = where
-
-    def but(self, changes: dict[str, Any]) -> "Row":
-        return Row(self | changes, self.where)
 
 
 def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
@@ -52,6 +42,8 @@ def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ())
     if is_json:
         records = json_records(path, lines, is_array=first == "[")
     elif first:
+        from data.formats.delimited import table_records
+
         records = table_records(path, lines, required, rename)
     lines_are_short = first == "{" and max(map(len, lines)) <= MAX_ROW  # and so are the rows, which are one line each
     rows = []
@@ -125,3 +117,124 @@ def json_records(path: Path, lines: list[str], is_array: bool) -> Iterator[Recor
             if not isinstance(record, dict):
                 raise InputError(f'{where}: not a JSON object; write each example as {{"field": "text", ...}}')
             yield where, tuple(record), list(record.values())
+
+
+def read_examples(path: Path, task: Task, label_map: Mapping[str, str] = {}, labelled: bool = True) -> list[Row]:
+    """A file's checked examples. If `labelled`, rows without a label are skipped and the others' must be the task's."""
+    return read_task(path, task, label_map, labelled)[1]
+
+
+def needed_fields(task: Task, labelled: bool) -> list[str]:
+    fields = [*task.context, task.choice_list] if task.choice_list else [*task.fields]
+    return [*fields, task.label] if labelled else fields
+
+
+def read_task(
+    path: Path, task: Task, label_map: Mapping[str, str] = {}, labelled: bool = True
+) -> tuple[Task, list[Row]]:
+    """`read_examples`, and the task with what the file shows of its choices: how many, and how labels count them."""
+    rows = read_rows(path, needed_fields(task, labelled), [task.label, *SHEET_COLUMNS])
+    if "original_id" in rows[0] and "original_label" in rows[0]:
+        from data.formats.sheet import from_sheet
+
+        rows = from_sheet(rows, path)
+    return check_rows(rows, task, label_map, labelled, str(path))
+
+
+def check_rows(
+    rows: list[Row], task: Task, label_map: Mapping[str, str], labelled: bool, source: str
+) -> tuple[Task, list[Row]]:
+    """Give each row an id, its fields as text, and its label as a name under "label"."""
+    give_ids(rows)
+    if labelled and not any(task.label in row for row in rows):
+        raise InputError(f"{source}: no field {task.label!r} among: {', '.join(rows[0])}; name yours with --label")
+    if task.any_number_of_choices:
+        from data.formats import choices
+    if task.choice_list:
+        most = max(choices.spread_list(row, task.choice_list) for row in rows)
+        fields = choices.numbered_fields(max(most, len(task.target)))
+        task = replace(task, target=fields, labels=fields)
+    for row in rows:
+        check_text(row, task)
+        _name_label(row, task, label_map, labelled)
+    if task.any_number_of_choices:
+        task = replace(task, first_index=choices.name_answers(rows, task.target, task.first_index))
+    if not labelled:
+        return task, rows
+    kept = [row for row in rows if "label" in row]
+    if not kept:
+        raise InputError(f"{source}: no row has a label in {task.label!r}; name the right field with --label")
+    for row in kept:
+        if task.labels and row["label"] not in task.labels:
+            raise InputError(f"{row.where}: {unknown_label(row['label'], task.labels)}")
+    if len(kept) < len(rows):
+        note(f"{source}: skipped {len(rows) - len(kept)} rows without a label")
+    return task, kept
+
+
+def _name_label(row: Row, task: Task, label_map: Mapping[str, str], labelled: bool) -> None:
+    def name_of(value: Any) -> str:
+        name = label_name(value, label_map, row.where)
+        if name in task.labels or task.multiple_choice:
+            return name
+        return next((label for label in task.labels if plain_name(label) == name), name)  # a run may spell 1 as 1.0
+
+    value = row.pop(task.label, None if labelled else row.get("label"))
+    row.pop("label", None)
+    label = name_of(value)
+    if label:
+        row["label"] = label
+    original = row.get("original")
+    if isinstance(original, dict) and "label" in original:
+        row["original"] = original | {"label": name_of(original["label"])}
+
+
+def _is_unique(rows: list[Row], key: str) -> bool:
+    return len({str(row.get(key)) for row in rows}) == len(rows)
+
+
+def give_ids(rows: list[Row]) -> None:
+    """Ids are unique strings. A file without them takes its pairID or idx if unique, or else row-0, row-1, ..."""
+    if not any("id" in row for row in rows):
+        keys = [key for key in rows[0] if fold(key) in ("pairid", "idx")]
+        key = next((key for key in keys if _is_unique(rows, key)), "")
+        for n, row in enumerate(rows):
+            row["id"] = row.get(key) if key else f"row-{n}"
+    seen: dict[str, Row] = {}
+    for row in rows:
+        if not isinstance(row.get("id"), str | int) or not str(row["id"]).strip():
+            raise InputError(f"{row.where}: the id is missing or is not text; give every row an id, or none")
+        row["id"] = str(row["id"]).strip()
+        first = seen.setdefault(row["id"], row)
+        if first is not row:
+            raise InputError(f"{row.where}: the id {row['id']!r} is also at {first.where}; make the ids unique")
+
+
+def check_text(row: Row, task: Task) -> None:
+    for field in task.fields:
+        value = row.get(field)
+        if isinstance(value, str):
+            row[field] = value.strip()
+            continue
+        is_blank = value is None or (isinstance(value, float) and math.isnan(value))
+        if is_blank and field in (task.choices if task.choice_list else task.choices[2:]):
+            value = ""  # this row has fewer choices than others
+        elif field not in row:
+            raise InputError(f"{row.where}: no field {field!r} among: {', '.join(row)}; add it, or name yours by flag")
+        elif is_blank or not isinstance(value, int | float):
+            raise InputError(f'{row.where}: {field!r} is {str(value)[:40]}, not text; write "" for an empty field')
+        row[field] = str(value).strip()
+    if task.is_copa:
+        check_item(row)
+    elif task.multiple_choice and len(offered(row, task.target)) < 2:
+        raise InputError(f"{row.where}: it has fewer than two choices; write them, or remove the row")
+
+
+def typed_example(pairs: Sequence[str], task: Task, flag: str) -> Row:
+    """An example from the command line, as FIELD=TEXT FIELD=TEXT."""
+    row = Row({"id": "example"} | dict(pair.split("=", 1) for pair in pairs if "=" in pair), flag)
+    needed = task.context + task.target[:2] if task.multiple_choice else task.fields
+    if not all("=" in pair for pair in pairs) or not row.keys() >= set(needed):
+        raise InputError(f"{flag} must give " + " ".join(f"{field}='...'" for field in task.fields))
+    check_text(row, task)
+    return row

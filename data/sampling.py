@@ -1,17 +1,16 @@
-"""Seeded choices of rows: few-shot partitions, samples, and splits."""
+"""All that a seed decides: few-shot partitions, samples, folds, and the order of shuffled words."""
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from data.cli import InputError
-from data.reader import Row
-from data.tasks import Task
+from data.tasks import Row, Task, bare
 
 
-def lottery(*key: object) -> int:
+def stable_hash(*key: object) -> int:
     """A random-looking number that depends on `key` alone: the same in every process, on every machine."""
     return int.from_bytes(hashlib.blake2b(repr(key).encode(), digest_size=8).digest())
 
@@ -37,7 +36,7 @@ def sample(rows: list[Row], size: int | None, seed: int = 0) -> list[Row]:
         return rows
     drawn: Counter[str] = Counter()
     turn = {}
-    for row in sorted(rows, key=lambda row: lottery(seed, row["id"])):
+    for row in sorted(rows, key=lambda row: stable_hash(seed, row["id"])):
         subcase = str(row.get("subcase"))
         drawn[subcase] += 1
         turn[row["id"]] = drawn[subcase]
@@ -62,13 +61,46 @@ def folds_by_context(contexts: np.ndarray, folds: int, seed: int) -> np.ndarray:
     return np.random.RandomState(seed).permutation(contexts.max() + 1)[contexts] % folds
 
 
+def out_of_fold(fold_of: np.ndarray, labels: int, score: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+    """(rows, labels) logits, each from a model that never saw its fold: `score(rows to fit, rows to score)`."""
+    logits = np.zeros((len(fold_of), labels))
+    for fold in np.unique(fold_of):
+        held_out = fold_of == fold
+        if not held_out.all():
+            logits[held_out] = score(np.flatnonzero(~held_out), np.flatnonzero(held_out))
+    return logits
+
+
 def split_by_context(rows: list[Row], task: Task, size: int, seed: int = 0) -> tuple[list[Row], list[Row]]:
     """Set aside about `size` rows so that no context is on both sides."""
     contexts = [context_of(row, task) for row in rows]
     counts, aside = Counter(contexts), set()
-    for context in sorted(counts, key=lambda context: lottery(seed, context))[:-1]:
+    for context in sorted(counts, key=lambda context: stable_hash(seed, context))[:-1]:
         if size > 0:
             aside.add(context)
             size -= counts[context]
     pairs = list(zip(rows, contexts, strict=True))
     return [row for row, c in pairs if c not in aside], [row for row, c in pairs if c in aside]
+
+
+def shuffle_words(row: Row, fields: Iterable[str], seed: int) -> Row:
+    """Permute the words of each field. Final punctuation stays last; the seed and the id decide the order."""
+    changes = {}
+    for field in fields:
+        if field not in row:
+            continue  # a row with fewer choices than others
+        body = bare(row[field])
+        order = sorted(enumerate(body.split()), key=lambda word: stable_hash(seed, row["id"], field, word[0]))
+        changes[field] = " ".join(word for _, word in order) + row[field][len(body) :]
+    return row.replaced(changes)
+
+
+def seen_fields(task: Task, input_mode: str) -> tuple[str, ...]:
+    return task.target if input_mode == "partial" else task.fields
+
+
+def view(row: Row, task: Task, input_mode: str, seed: int) -> Row:
+    """The row as a model with this `--input` sees it. Multiple choice shuffles the choices alone (K, 3.1)."""
+    if input_mode != "shuffled":
+        return row
+    return shuffle_words(row, task.choices or task.fields, seed)

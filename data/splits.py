@@ -1,17 +1,15 @@
 """The rows that a run trains on, and those that it scores."""
 
-from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from data.cli import InputError, note
 from data.labels import can_give, unknown_label
-from data.perturb import view
 from data.predictions import check_gold
-from data.reader import Row
-from data.sampling import few_shot, sample, split_by_context
-from data.tasks import Task, read_task, with_labels
+from data.reader import read_task
+from data.sampling import few_shot, sample, split_by_context, view
+from data.tasks import Row, Task, with_labels
 
 
 @dataclass(frozen=True)
@@ -95,7 +93,7 @@ def load_splits(
     for path in add:
         taken = {row["id"] for row in train_rows}
         for row in read(path):
-            train_rows.append(row.but({"id": f"{file_name(path)}/{row['id']}"}) if row["id"] in taken else row)
+            train_rows.append(row.replaced({"id": f"{file_name(path)}/{row['id']}"}) if row["id"] in taken else row)
 
     scored = {"dev": sample(dev_rows, dev_limit)} if dev_rows else {}
     scored |= read_tests(evaluate, eval_limit)
@@ -114,12 +112,3 @@ def _check_watched(rows: list[Row], task: Task) -> None:
             raise InputError(f"{row.where}: no label; every row of a --watch file needs one")
     if not any(can_give(task.labels, row["label"]) for row in rows):
         raise InputError(f"{rows[0].where}: {unknown_label(rows[0]['label'], task.labels)}")
-
-
-# ---- Signatures of version 0.1, kept for programs that use them.
-
-
-def read_splits(args: Namespace, task: Task, shots: int | None = None, size: int | None = None) -> tuple[Task, Splits]:
-    names = ("data_dir", "train", "dev", "watch", "seed", "eval_limit", "dev_limit", "label_map")
-    flags = {name: getattr(args, name) for name in names if hasattr(args, name)}
-    return load_splits(task, evaluate=args.eval, evaluate_shuffled=args.eval_shuffled, shots=shots, size=size, **flags)

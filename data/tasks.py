@@ -1,17 +1,30 @@
-"""A task names the fields and labels of a data set. `read_examples` holds a file to it."""
+"""An example is a `Row`. A `Task` names the fields and labels that a data set's rows have."""
 
-import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from data import choices, copa
-from data.cli import InputError, note
-from data.labels import label_name, note_odd_labels, plain_name, unknown_label
-from data.reader import Row, read_rows
-from data.sheet import SHEET_COLUMNS, from_sheet
-from data.text import fold
+from data.cli import InputError
+from data.formats.text import fold
+from data.labels import note_odd_labels
+
+
+class Row(dict[str, Any]):
+    """A dict that remembers its file and line, for error messages."""
+
+    __slots__ = ("where",)
+
+    def __init__(self, fields: Any, where: str = "an example") -> None:
+        super().__init__(fields)
+        self.where = where
+
+    def replaced(self, changes: dict[str, Any]) -> "Row":
+        """A copy, with these fields changed."""
+        return Row(self | changes, self.where)
+
+    but = replaced  # its released name
 
 
 @dataclass(frozen=True)
@@ -27,22 +40,39 @@ class Task:
 
     @property
     def is_copa(self) -> bool:
-        return self.multiple_choice and self.name != "choices" and self.fields == copa.CONTEXT + copa.CHOICES
+        return self.multiple_choice and self.name != "choices" and self.fields == COPA_CONTEXT + CHOICES
 
     @property
     def fields(self) -> tuple[str, ...]:
         return self.context + self.target
 
+    @property
+    def choices(self) -> tuple[str, ...]:
+        """The fields among which a model picks. They are never shortened. A classification task has none."""
+        return self.target if self.multiple_choice else ()
 
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """Of a classification head. It gives each choice one score, and the softmax runs across the choices."""
+        return ("score",) if self.multiple_choice else self.labels
+
+    @property
+    def any_number_of_choices(self) -> bool:
+        """Rows may then differ in how many they offer. COPA always has two."""
+        return self.multiple_choice and not self.is_copa
+
+
+SHEET_COLUMNS = ("original_id", "original_label")
 NLI = ("entailment", "neutral", "contradiction")
 DEFEASIBLE = ("weakener", "strengthener")
-CHOICES = copa.CHOICES
+COPA_CONTEXT = ("premise", "question")
+CHOICES = ("choice1", "choice2")
 TASKS = {
     "mnli": Task("mnli", ("premise",), ("hypothesis",), NLI),
     "snli": Task("snli", ("premise",), ("hypothesis",), NLI),
     "dnli": Task("dnli", ("premise", "hypothesis"), ("update",), DEFEASIBLE),
     "dsnli": Task("dsnli", ("premise", "hypothesis"), ("update",), DEFEASIBLE),
-    "copa": Task("copa", copa.CONTEXT, CHOICES, CHOICES, multiple_choice=True),
+    "copa": Task("copa", COPA_CONTEXT, CHOICES, CHOICES, multiple_choice=True),
 }
 HANS = Task("hans", ("premise",), ("hypothesis",), ("entailment", "non-entailment"))
 CUSTOM = Task("custom", (), ())  # a user's own, whose fields are still to be named
@@ -69,7 +99,7 @@ def with_fields(
     """`task`, with the fields that the user named instead."""
     if task.is_copa and (choices or (*(context or task.context), *(target or task.target)) != task.fields):
         raise InputError("COPA's fields are premise, question, choice1 and choice2; don't name others")
-    if target and (choices or (task.multiple_choice and not task.is_copa)):
+    if target and (choices or (task.any_number_of_choices)):
         raise InputError("a multiple-choice task has choices for its target; give --choices, and no --target")
     task = replace(task, context=tuple(context or task.context), target=tuple(target or task.target))
     task = replace(task, label=label or task.label)
@@ -84,116 +114,9 @@ def with_fields(
     return task
 
 
-def read_examples(path: Path, task: Task, label_map: Mapping[str, str] = {}, labelled: bool = True) -> list[Row]:
-    """A file's checked examples. If `labelled`, rows without a label are skipped and the others' must be the task's."""
-    return read_task(path, task, label_map, labelled)[1]
-
-
-def needed_fields(task: Task, labelled: bool) -> list[str]:
-    fields = [*task.context, task.choice_list] if task.choice_list else [*task.fields]
-    return [*fields, task.label] if labelled else fields
-
-
-def read_task(
-    path: Path, task: Task, label_map: Mapping[str, str] = {}, labelled: bool = True
-) -> tuple[Task, list[Row]]:
-    """`read_examples`, and the task with what the file shows of its choices: how many, and how labels count them."""
-    rows = read_rows(path, needed_fields(task, labelled), [task.label, *SHEET_COLUMNS])
-    if "original_id" in rows[0] and "original_label" in rows[0]:
-        rows = from_sheet(rows, path)
-    return check_rows(rows, task, label_map, labelled, str(path))
-
-
-def check_rows(
-    rows: list[Row], task: Task, label_map: Mapping[str, str], labelled: bool, source: str
-) -> tuple[Task, list[Row]]:
-    """Give each row an id, its fields as text, and its label as a name under "label"."""
-    give_ids(rows)
-    if labelled and not any(task.label in row for row in rows):
-        raise InputError(f"{source}: no field {task.label!r} among: {', '.join(rows[0])}; name yours with --label")
-    if task.choice_list:
-        most = max(choices.spread_list(row, task.choice_list) for row in rows)
-        fields = choices.numbered_fields(max(most, len(task.target)))
-        task = replace(task, target=fields, labels=fields)
-    for row in rows:
-        check_text(row, task)
-        _name_label(row, task, label_map, labelled)
-    if task.multiple_choice and not task.is_copa:
-        task = replace(task, first_index=choices.name_answers(rows, task.target, task.first_index))
-    if not labelled:
-        return task, rows
-    kept = [row for row in rows if "label" in row]
-    if not kept:
-        raise InputError(f"{source}: no row has a label in {task.label!r}; name the right field with --label")
-    for row in kept:
-        if task.labels and row["label"] not in task.labels:
-            raise InputError(f"{row.where}: {unknown_label(row['label'], task.labels)}")
-    if len(kept) < len(rows):
-        note(f"{source}: skipped {len(rows) - len(kept)} rows without a label")
-    return task, kept
-
-
-def _name_label(row: Row, task: Task, label_map: Mapping[str, str], labelled: bool) -> None:
-    def name_of(value: Any) -> str:
-        name = label_name(value, label_map, row.where)
-        if name in task.labels or task.multiple_choice:
-            return name
-        return next((label for label in task.labels if plain_name(label) == name), name)  # a run may spell 1 as 1.0
-
-    value = row.pop(task.label, None if labelled else row.get("label"))
-    row.pop("label", None)
-    label = name_of(value)
-    if label:
-        row["label"] = label
-    original = row.get("original")
-    if isinstance(original, dict) and "label" in original:
-        row["original"] = original | {"label": name_of(original["label"])}
-
-
-def _is_unique(rows: list[Row], key: str) -> bool:
-    return len({str(row.get(key)) for row in rows}) == len(rows)
-
-
-def give_ids(rows: list[Row]) -> None:
-    """Ids are unique strings. A file without them takes its pairID or idx if unique, or else row-0, row-1, ..."""
-    if not any("id" in row for row in rows):
-        keys = [key for key in rows[0] if fold(key) in ("pairid", "idx")]
-        key = next((key for key in keys if _is_unique(rows, key)), "")
-        for n, row in enumerate(rows):
-            row["id"] = row.get(key) if key else f"row-{n}"
-    seen: dict[str, Row] = {}
-    for row in rows:
-        if not isinstance(row.get("id"), str | int) or not str(row["id"]).strip():
-            raise InputError(f"{row.where}: the id is missing or is not text; give every row an id, or none")
-        row["id"] = str(row["id"]).strip()
-        first = seen.setdefault(row["id"], row)
-        if first is not row:
-            raise InputError(f"{row.where}: the id {row['id']!r} is also at {first.where}; make the ids unique")
-
-
-def check_text(row: Row, task: Task) -> None:
-    for field in task.fields:
-        value = row.get(field)
-        if isinstance(value, str):
-            row[field] = value.strip()
-            continue
-        is_blank = value is None or (isinstance(value, float) and math.isnan(value))
-        if is_blank and task.multiple_choice and field in (task.target if task.choice_list else task.target[2:]):
-            value = ""  # this row has fewer choices than others
-        elif field not in row:
-            raise InputError(f"{row.where}: no field {field!r} among: {', '.join(row)}; add it, or name yours by flag")
-        elif is_blank or not isinstance(value, int | float):
-            raise InputError(f'{row.where}: {field!r} is {str(value)[:40]}, not text; write "" for an empty field')
-        row[field] = str(value).strip()
-    if task.is_copa:
-        copa.check_item(row)
-    elif task.multiple_choice and len(choices.offered(row, task.target)) < 2:
-        raise InputError(f"{row.where}: it has fewer than two choices; write them, or remove the row")
-
-
 def with_labels(task: Task, rows: list[Row], path: Path) -> Task:
     """`task`, with the labels of its training rows unless it has its own."""
-    if task.multiple_choice and not task.is_copa:
+    if task.any_number_of_choices:
         return task  # the right choice may well be the first in every row
     found = sorted({row["label"] for row in rows})
     if len(found) < 2:
@@ -205,18 +128,50 @@ def with_labels(task: Task, rows: list[Row], path: Path) -> Task:
     return replace(task, labels=task.labels or tuple(found))
 
 
-def typed_example(pairs: Sequence[str], task: Task, flag: str) -> Row:
-    """An example from the command line, as FIELD=TEXT FIELD=TEXT."""
-    row = Row({"id": "example"} | dict(pair.split("=", 1) for pair in pairs if "=" in pair), flag)
-    needed = task.context + task.target[:2] if task.multiple_choice else task.fields
-    if not all("=" in pair for pair in pairs) or not row.keys() >= set(needed):
-        raise InputError(f"{flag} must give " + " ".join(f"{field}='...'" for field in task.fields))
-    check_text(row, task)
-    return row
+def offered(row: Row, fields: Sequence[str]) -> list[str]:
+    """The fields in which this row has a choice. Their number may vary."""
+    return [field for field in fields if row.get(field)]
 
 
-# ---- Signatures of version 0.1, kept for programs that use them.
+def is_edit(row: Row) -> bool:
+    return isinstance(row.get("original"), dict) and row["original"].keys() >= {"id", "label"}
 
 
-def with_flags(task: Task, args: Any) -> Task:
-    return with_fields(task, args.context, args.target, args.label)
+def before_edit(row: Row) -> Row:
+    original = row["original"].items()
+    if any(isinstance(row.get(key), str) and not isinstance(value, str | int) for key, value in original):
+        raise InputError(f"{row.where}: `original` must hold the id, label and changed field as text")
+    return row.replaced({key: str(value) for key, value in original})
+
+
+def bare(text: str) -> str:
+    """`text` without its final punctuation."""
+    return text.rstrip(".!?,;:… \t\n")
+
+
+# ---- COPA (Roemmele et al. 2011): a premise, two choices, and whether a cause or an effect is asked for.
+
+
+def check_item(row: Row) -> None:
+    row["question"] = fold(row["question"])
+    if row["question"] not in ("cause", "effect"):
+        raise InputError(f"{row.where}: the question is {row['question']!r}; it must be cause or effect")
+    for choice in CHOICES:
+        if not re.search(r"\w", row[choice]):
+            raise InputError(f"{row.where}: {choice} is empty; write a choice there, or remove the row")
+
+
+def with_link(row: Row) -> Row:
+    """For a prompt: {link} joins the premise to its answer."""
+    return row.replaced({"link": "because" if row["question"] == "cause" else ", so"})
+
+
+def with_question(row: Row) -> Row:
+    """For a head: the question in words."""
+    return row.replaced({"question": f"What was the {row['question']} of this?"})
+
+
+def mirror(row: Row) -> Row:
+    """The item with its choices swapped."""
+    label = "choice2" if row["label"] == "choice1" else "choice1"
+    return row.replaced({"choice1": row["choice2"], "choice2": row["choice1"], "label": label})

@@ -1,14 +1,32 @@
-"""Many texts as numbered words, in flat arrays, so that each is split once however often it is used."""
+"""Words, for the n-grams and the audit: the rule for one, many texts as numbered words, and their overlap."""
 
+import re
+import unicodedata
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import count
 
 import numpy as np
 
-from data.perturb import words
+IDEOGRAPH = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese have no spaces: each character is a word
+WORD = re.compile(rf"[^\W{IDEOGRAPH}]+(?:['’][^\W{IDEOGRAPH}]+)?|\S")
+
+
+@cache
+def _word_with_marks() -> re.Pattern[str]:
+    """To Python a combining mark is no letter, so WORD would cut a Hindi word at every vowel sign."""
+    marks = "".join(chr(n) for n in range(0x300, 0x1F000) if unicodedata.category(chr(n)).startswith("M"))
+    stem = rf"[^\W{IDEOGRAPH}](?:[^\W{IDEOGRAPH}]|[{marks}])*"
+    return re.compile(rf"{stem}(?:['’]{stem})?|\S")
+
+
+def words(text: str, keep_marks: bool = True) -> list[str]:
+    """Lower-case words and punctuation marks, for the bag of n-grams and the audit's cues."""
+    pattern = _word_with_marks() if keep_marks and not text.isascii() else WORD
+    return pattern.findall(text.lower())
 
 
 @dataclass(frozen=True)
@@ -53,3 +71,33 @@ def _number(lists: Iterable[list[str]]) -> tuple[list[str], Ragged]:
         values.extend(map(number.__getitem__, strings))
         counts.append(len(strings))
     return list(number), Ragged(np.array(values, np.int32), np.array(counts, np.int64))
+
+
+def is_word(token: str) -> bool:
+    """False for punctuation."""
+    return token[0].isalnum()
+
+
+def overlap_shares(contexts: Sequence[Ragged], target: Ragged, counted: np.ndarray) -> np.ndarray:
+    """For each row, the share of the target's words that its context has. `counted` says which words count."""
+
+    def row_and_word(text: Ragged) -> np.ndarray:
+        return text.row_numbers().astype(np.int64) * len(counted) + text.values
+
+    in_context = np.sort(np.concatenate([[-1], *map(row_and_word, contexts)]))
+    wanted = row_and_word(target)
+    is_shared = in_context[in_context.searchsorted(wanted, "right") - 1] == wanted
+    is_counted = counted[target.values]
+    shared = np.bincount(target.row_numbers(), is_shared & is_counted, len(target.counts))
+    total = np.bincount(target.row_numbers(), is_counted, len(target.counts))
+    return shared / total.clip(min=1)
+
+
+def text_overlap(
+    contexts: Sequence[str], targets: Sequence[str], counts: Callable[[str], bool] = is_word
+) -> np.ndarray:
+    """`overlap_shares`, from the texts themselves."""
+    vocabulary, numbered = number_words([*contexts, *targets])
+    rows = np.arange(len(contexts))
+    counted = np.array([counts(token) for token in vocabulary], bool)
+    return overlap_shares([numbered.take(rows)], numbered.take(rows + len(rows)), counted)

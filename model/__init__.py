@@ -1,1 +1,3 @@
-"""RoBERTa, the bag of n-grams, and their training. May import `data`."""
+"""What the papers describe: RoBERTa, prompts, heads, n-grams, losses and the training loop. May import `data`."""
+
+import compat  # noqa: F401  (keeps released import paths working)

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from data.predictions import NO_CHOICE
-from data.reader import Row
+from data.tasks import Row
 from data.tokens import Ragged
-from model.ngrams import Ngrams, downhill, ngram_logits, number_ngrams, schedule
+from model.ngrams import Ngrams, negative_gradient, ngram_logits, number_ngrams, schedule
 
 
 def absent_choices(rows: Sequence[Row], fields: Sequence[str]) -> np.ndarray:
@@ -46,7 +46,7 @@ def fit_choices(
         seen = bags.values[starts[begin] : starts[end]]
         sums = np.add.reduceat(weights[seen], starts[begin:end] - starts[begin]).reshape(-1, width)
         logits = sums / roots[first:last] + offsets[first:last]
-        error = downhill(logits, gold, row_weights, slice(first, last))
+        error = negative_gradient(logits, gold, row_weights, slice(first, last))
         np.add.at(weights, seen, (rate * error / roots[first:last]).ravel().repeat(bags.counts[begin:end]))
     return weights
 

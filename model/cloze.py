@@ -3,8 +3,7 @@
 import numpy as np
 from torch import Tensor, nn
 
-from model.losses import averaged, hinge
-from model.method import Example, beside
+from model.losses import Example, averaged, hinge, on_model_device
 from model.packing import Input
 
 Blank = tuple[Input, tuple[int, ...]]  # an input, and the tokens that are wanted at its first masks
@@ -25,7 +24,7 @@ def token_log_probs(model: nn.Module, blanks: list[Blank]) -> Tensor:
     for n, (x, answer) in enumerate(blanks):
         for at, token in enumerate(answer):
             cells[n, at] = first_row[x] + at, token, 1
-    rows, tokens, is_real = beside(model, cells).unbind(-1)
+    rows, tokens, is_real = on_model_device(model, cells).unbind(-1)
     return log_probs[rows, tokens] * is_real
 
 
@@ -54,7 +53,7 @@ def _likeliest_first(model: nn.Module, blanks: list[Blank]) -> Tensor:
             unfinished[n] = Input(tuple(ids), other_masks), answer[:best] + answer[best + 1 :]
             if len(answer) == 1:
                 del unfinished[n]
-    return beside(model, np.array(totals, np.float32))
+    return on_model_device(model, np.array(totals, np.float32))
 
 
 def training_scores(model: nn.Module, examples: list[Example]) -> Tensor:
@@ -63,7 +62,7 @@ def training_scores(model: nn.Module, examples: list[Example]) -> Tensor:
     for example in examples:
         most_masks = max(example.inputs, key=lambda x: len(x.read))
         blanks += [(most_masks, answer) for answer in example.answers]
-    lengths = beside(model, [len(answer) for _, answer in blanks])
+    lengths = on_model_device(model, [len(answer) for _, answer in blanks])
     means = token_log_probs(model, blanks).sum(1) / lengths
     return means.view(len(examples), -1)
 

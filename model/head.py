@@ -1,28 +1,19 @@
 """Classification and multiple-choice heads, on full, partial or shuffled input."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from data import copa
 from data.cli import InputError
-from data.perturb import view
 from data.predictions import NO_CHOICE
-from data.reader import Row
-from data.tasks import Task
-from model.losses import averaged, cross_entropy
-from model.method import Example, Method, beside, label_index
+from data.sampling import view
+from data.tasks import Row, Task, with_question
+from model.losses import Example, Method, averaged, cross_entropy, label_index, on_model_device
 from model.packing import Input
 from model.tokenizer import Tokenizer, truncate
 
 _ABSENT = Input(())  # in place of a choice that a row does not have
-
-
-def head_labels(task: Task) -> tuple[str, ...]:
-    """The head's outputs. A multiple-choice head gives each choice one score; the softmax runs across the choices."""
-    return ("score",) if task.multiple_choice else task.labels
 
 
 def make_head(
@@ -42,7 +33,7 @@ def make_head(
         else:
             parts = [bos, ids_of(row, task.context), eos + eos, ids_of(row, target), eos]
             cuttable = [1, 3]
-        if task.multiple_choice:
+        if task.choices:
             cuttable.pop()  # a choice is never cut
         cut = truncate(parts, cuttable, max_length)
         ids = sum(parts, ())
@@ -53,15 +44,12 @@ def make_head(
     def encode(row: Row) -> Example:
         row = view(row, task, input_mode, seed)
         if task.is_copa:
-            row = copa.with_question(row)
-        if task.multiple_choice:  # one input for each choice
-            made = [sequence(row, [choice]) if row.get(choice) else (_ABSENT, False) for choice in task.target]
-        else:
-            made = [sequence(row, task.target)]
-        inputs, cuts = zip(*made, strict=True)
+            row = with_question(row)
+        one_for_each_choice = [sequence(row, [x]) if row.get(x) else (_ABSENT, False) for x in task.choices]
+        inputs, cuts = zip(*one_for_each_choice or [sequence(row, task.target)], strict=True)
         return Example(inputs, label_index(row, task.labels), any(cuts), id=row.get("id", ""))
 
-    logits = choice_logits if task.multiple_choice else class_logits
+    logits = choice_logits if task.choices else class_logits
     settings = {"input": input_mode, "max_length": max_length, "seed": seed}
     return Method(encode, logits, averaged(cross_entropy, logits), settings)
 
@@ -79,11 +67,4 @@ def choice_logits(model: nn.Module, examples: list[Example]) -> Tensor:
         places.append([place.setdefault(x, len(place)) for x in example.inputs])
     scores = model(list(place)[1:])[:, 0]
     scores = F.pad(scores, (1, 0), value=NO_CHOICE)  # at place 0
-    return scores[beside(model, places)]
-
-
-# ---- Signatures of version 0.1, kept for programs that use them.
-
-
-def head_method(tokenizer: Tokenizer, task: Task, settings: Mapping[str, Any]) -> Method:
-    return make_head(tokenizer, task, settings["input"], settings["max_length"], settings["seed"])
+    return scores[on_model_device(model, places)]

@@ -15,7 +15,7 @@ from safetensors.numpy import load_file, save_file
 
 from data.cli import InputError
 from data.files import atomic
-from data.reader import Row
+from data.tasks import Row
 from data.tokens import Ragged, number_words
 from model.numbering import number_by_appearance
 
@@ -84,7 +84,7 @@ def schedule(rows: int, epochs: int, lr: float, rng: np.random.RandomState) -> I
         yield first, min(first + BATCH, rows), lr * (1 - step / len(firsts))
 
 
-def downhill(logits: np.ndarray, gold: np.ndarray, row_weights: np.ndarray | None, batch: slice) -> np.ndarray:
+def negative_gradient(logits: np.ndarray, gold: np.ndarray, row_weights: np.ndarray | None, batch: slice) -> np.ndarray:
     """Minus the gradient of the weighted cross-entropy by the `logits` of the rows in `batch`."""
     probs = np.exp(logits - logits.max(1, keepdims=True))
     error = gold[batch] - probs / probs.sum(1, keepdims=True)
@@ -117,7 +117,7 @@ def fit_bags(
         vectors = weights.take(seen, axis=0, mode="clip")  # all are in range, and clipping is quicker than checking
         sums = np.add.reduceat(vectors, starts[first:last] - starts[first])
         logits = sums / roots[first:last] + offsets[first:last]  # (batch, labels)
-        error = downhill(logits, gold, row_weights, slice(first, last))
+        error = negative_gradient(logits, gold, row_weights, slice(first, last))
         update = (error * (rate / roots[first:last])).T.repeat(bags.counts[first:last], axis=1)
         for column, change in zip(columns, update, strict=True):
             np.add.at(column, seen, change)

@@ -1,21 +1,39 @@
-"""Prompts: put a row into a template, and read the label off the MLM head at the mask."""
+"""Prompts: put a row into a template, and read the label off the MLM head at the mask.
 
-from collections.abc import Callable, Mapping
+A template is a format string, such as `{premise:bare}? {mask}, {hypothesis:lower}`. After the colon, `bare` drops a
+field's final punctuation and `lower` its first capital. `bare,lower` does both.
+"""
+
+import string
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from torch import Tensor, nn
 
-from data import copa
 from data.cli import InputError
-from data.reader import Row
-from data.tasks import Task
+from data.tasks import Row, Task, bare, with_link
 from model.cloze import cloze_scores, hinge_loss
-from model.losses import averaged, cross_entropy
-from model.method import Example, Method, beside, label_index
+from model.losses import Example, Method, averaged, cross_entropy, label_index, on_model_device
 from model.packing import Input
-from model.template import Piece, parse_template, styled
 from model.tokenizer import Tokenizer, truncate
+
+STYLES: dict[str, Callable[[str], str]] = {"bare": bare, "lower": lambda text: text[:1].lower() + text[1:]}
+
+NLI_TEMPLATE = "{premise:bare}? {mask}, {hypothesis:lower}"  # LM-BFF's
+PRINTED_NLI_TEMPLATE = "{premise}? {mask}, {hypothesis}"  # as Kavumba et al.'s Appendix B prints it
+NLI_VERBALIZER = {"entailment": "Yes", "neutral": "Maybe", "contradiction": "No"}
+COPA_TEMPLATES = {  # PET's, which tokenizes every piece with a space before it
+    "plain": " {choice1:bare,lower} or {choice2:bare,lower} ? {premise:bare} {link} {mask} .",
+    "quoted": ' " {choice1:bare,lower} " or " {choice2:bare,lower} "? {premise:bare} {link} {mask} .',
+}
+
+
+@dataclass(frozen=True)
+class Piece:
+    text: str  # the template's own text; for a field or the mask, the space before it, if any
+    field: str | None = None
+    styles: tuple[str, ...] = ()
 
 
 def make_prompt(
@@ -28,13 +46,13 @@ def make_prompt(
 ) -> Method:
     """`verbalizer` gives each label its word. Multiple choice needs none: there the answers are the choices."""
     pieces = parse_template(template)
-    words = () if task.multiple_choice else label_words(tokenizer, task, pieces, verbalizer or {})
+    words = () if task.choices else label_words(tokenizer, task, pieces, verbalizer or {})
     one_token_each = bool(words) and all(len(word) == 1 for word in words)
 
     def encode(row: Row) -> Example:
         if task.is_copa:
-            row = copa.with_link(row)
-        answers = _choice_ids(tokenizer, pieces, row, task) if task.multiple_choice else words
+            row = with_link(row)
+        answers = words or _choice_ids(tokenizer, pieces, row, task)
         # One mask serves every label. Answers of several tokens each need an input with as many masks.
         masks = [1] if one_token_each else [len(answer) for answer in answers]
         inputs, cut = fill(tokenizer, pieces, row, task, masks, max_length)
@@ -50,7 +68,7 @@ def label_word_logits(model: nn.Module, examples: list[Example]) -> Tensor:
     """(examples, labels): the MLM head's logit for each label word, at the mask."""
     word_ids = [answer[0] for answer in examples[0].answers]
     inputs = [example.inputs[0] for example in examples]
-    return model(inputs, beside(model, word_ids))
+    return model(inputs, on_model_device(model, word_ids))
 
 
 def answer_ids(tokenizer: Tokenizer, pieces: list[Piece], answer: str) -> tuple[int, ...]:
@@ -89,7 +107,7 @@ def fill(
         elif piece.field is None:
             parts.append(encode(text))
         else:
-            if not task.multiple_choice or piece.field in task.context:
+            if piece.field not in task.choices:
                 cuttable.append(len(parts))
             value = styled(row[piece.field], piece.styles)
             text = text + value if value else ""  # an empty field takes the space before it along
@@ -100,7 +118,7 @@ def fill(
 
     cut = truncate(parts, cuttable, max_length - max(masks))
     if cut and not any(parts[n] for n in cuttable):
-        what = "the choices are" if task.multiple_choice else "the template is"
+        what = "the choices are" if task.choices else "the template is"
         raise InputError(f"{row.where}: {what} too long for {max_length} tokens; cut the text or raise --max-length")
     before = sum(parts[:mask_at], ())
     after = sum(parts[mask_at:], ())
@@ -111,9 +129,34 @@ def fill(
     return tuple(inputs), cut
 
 
-# ---- Signatures of version 0.1, kept for programs that use them.
+def styled(text: str, styles: Collection[str]) -> str:
+    for style in styles:
+        text = STYLES[style](text)
+    return text
 
 
-def prompt_method(tokenizer: Tokenizer, task: Task, settings: Mapping[str, Any]) -> Method:
-    options = {name: settings[name] for name in ("verbalizer", "max_length", "decoding") if name in settings}
-    return make_prompt(tokenizer, task, settings["template"], **options)
+def parse_template(template: str, known: Collection[str] | None = None) -> list[Piece]:
+    try:
+        parsed = list(string.Formatter().parse(template))
+    except ValueError as error:
+        raise InputError(f"--template: {error}; write a brace that is text as {{{{ or }}}}") from None
+    pieces = []
+    for text, field, spec, conversion in parsed:
+        if field is None:
+            pieces.append(Piece(text))
+            continue
+        styles = tuple(spec.split(",")) if spec else ()
+        if conversion or not STYLES.keys() >= set(styles):
+            raise InputError(f"--template: {{{field}}} may only be followed by :bare, :lower or :bare,lower")
+        if not field or (known is not None and field not in (*known, "mask")):
+            raise InputError(f"--template: no field {field!r}; use {', '.join(known or ['the names in your file'])}")
+        space = " " if text.endswith(" ") else ""  # BPE joins a space to the word after it
+        pieces.append(Piece(text.removesuffix(" ")))
+        pieces.append(Piece(space, field, styles))
+    if [piece.field for piece in pieces].count("mask") != 1 or not template_fields(pieces):
+        raise InputError("--template needs {mask} once and a field or more, as in '{premise}? {mask}, {hypothesis}'")
+    return pieces
+
+
+def template_fields(pieces: list[Piece]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(piece.field for piece in pieces if piece.field and piece.field != "mask"))

@@ -1,70 +1,75 @@
-"""The one training loop. It knows nothing of prompts, heads or COPA: those are the `loss` that it is given."""
+"""The one training loop. It knows nothing of prompts, heads or COPA: those are the `objective` that it is given."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
 from itertools import count
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.amp import GradScaler
+from torch.nn.parallel import DistributedDataParallel
 
-from data.sampling import lottery
+from data.sampling import stable_hash
 from model.device import Device
 from model.kernels import clear_gradients
-from model.method import Example, Objective
-from model.monitor import Check, Monitor
-from model.parts import across_processes, backward_in_parts
-from model.recipe import Recipe
-from model.resume import Progress
+from model.losses import Example, Objective, in_two_steps
 
 
-def train(
+@dataclass(frozen=True)
+class Recipe:
+    steps: int
+    batch_size: int = 8
+    lr: float = 1e-5  # at its peak
+    warmup: float = 0.0  # a share of the steps
+    weight_decay: float = 0.0
+    clip: float = 1.0  # the largest norm of the gradient; 0 is no limit
+    accumulate: int = 1  # the parts that a batch is run in
+    eval_every: int = 100  # steps between checks
+    keep: str = "best"  # the weights of the best check, or of the "last"
+    seed: int = 42
+    checkpoint_every: float = 180  # seconds
+
+
+def training_loop(
     model: nn.Module,
-    examples: list[Example],
-    loss: Objective,
-    recipe: Recipe,
-    device: Device,
-    check: Check = lambda step: {},
-    checkpoint: Path | None = None,
-) -> Progress:
-    """Train in place. `check(step)` gives accuracies by name; with `keep="best"`, the first best "dev" is kept."""
-    if recipe.steps == 0:
-        return Progress()
-    optimizer = make_optimizer(model, recipe)
-    scaler = GradScaler(device.at.type, enabled=device.precision == "fp16")  # in any other precision it does nothing
-    monitor = Monitor(model, optimizer, scaler, recipe, device, check, checkpoint)
-    model = across_processes(model, device)
-
-    for step, batch in monitor.remaining(batches(examples, recipe)):
-        model.train()  # dropout on; a check turns it off
-        torch.manual_seed(lottery(recipe.seed, step, device.rank))  # so a resumed run draws the same dropout
-        for group in optimizer.param_groups:
-            group["lr"] = learning_rate(step - 1, recipe)
-        value = train_step(model, batch, loss, optimizer, scaler, recipe, device)
-        monitor.after(step, value)
-    return monitor.finish()
-
-
-def train_step(
-    model: nn.Module,
-    batch: list[Example],
-    loss: Objective,
+    objective: Objective,
+    steps: Iterable[tuple[int, list[Example]]],
     optimizer: torch.optim.Optimizer,
     scaler: GradScaler,
     recipe: Recipe,
     device: Device,
-) -> Tensor:
-    """One update. Returns the loss as a tensor: nothing here waits for the device."""
-    value = backward_in_parts(model, batch, loss, scaler, recipe.accumulate, device)
-    scaler.unscale_(optimizer)  # fp16 multiplies the loss, so that small gradients don't round to zero
-    if recipe.clip:
-        nn.utils.clip_grad_norm_(model.parameters(), recipe.clip, foreach=device.at.type != "mps")
-    scaler.step(optimizer)  # optimizer.step(), unless fp16's gradients overflowed
-    scaler.update()
-    clear_gradients(model)
-    return value
+    after_step: Callable[[int, Tensor], None] = lambda step, loss: None,
+) -> None:
+    """Update `model` once for each (step from 1, batch). Nothing here waits for a GPU to finish."""
+    forward, loss_of = in_two_steps(objective)
+    if device.processes > 1:
+        model = DistributedDataParallel(model)  # its backward pass averages the processes' gradients
+
+    for step, batch in steps:
+        model.train()  # dropout on; a check turns it off
+        torch.manual_seed(stable_hash(recipe.seed, step, device.rank))  # so a resumed run draws the same dropout
+        for group in optimizer.param_groups:
+            group["lr"] = learning_rate(step - 1, recipe)
+
+        total = torch.zeros((), device=device.at)
+        for part, share in _parts(model, batch, recipe.accumulate, device):  # usually one: the whole batch
+            with device.autocast():
+                logits = forward(model, part)  # (examples, labels)
+                loss = loss_of(logits, part) * share
+            scaler.scale(loss).backward()  # in fp16 it multiplies the loss, so that small gradients don't round to zero
+            total += loss.detach()
+
+        scaler.unscale_(optimizer)
+        if recipe.clip:
+            nn.utils.clip_grad_norm_(model.parameters(), recipe.clip, foreach=device.at.type != "mps")
+        scaler.step(optimizer)  # optimizer.step(), unless fp16's gradients overflowed
+        scaler.update()
+        clear_gradients(model)  # zero_grad(). Doing it last frees the memory for a check.
+        after_step(step, total)
 
 
 def batches(examples: list[Example], recipe: Recipe) -> Iterator[list[Example]]:
@@ -89,3 +94,15 @@ def make_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.AdamW:
     vectors = [p for p in model.parameters() if p.ndim == 1]  # biases and LayerNorm, which never decay
     groups = [{"params": matrices, "weight_decay": recipe.weight_decay}, {"params": vectors, "weight_decay": 0.0}]
     return torch.optim.AdamW(groups, recipe.lr, fused=True)
+
+
+def _parts(model: Any, batch: list[Example], count: int, device: Device) -> Iterator[tuple[list[Example], float]]:
+    """This process's examples in `count` parts, to save memory. Each has its share, so that they add up to the mean."""
+    mine = batch[device.rank :: device.processes]
+    count = max(1, min(count, len(mine)))
+    for n in range(count):
+        part = mine[n::count]
+        share = len(part) / len(batch) * device.processes
+        more_to_come = device.processes > 1 and n < count - 1
+        with model.no_sync() if more_to_come else nullcontext():  # the processes exchange gradients once a step
+            yield part or batch[:1], share  # one that is left without examples must still take part, with no share

@@ -14,7 +14,7 @@ import torch
 
 from analysis import figures
 from data.generate import write_corpora
-from model.tiny import write_tiny
+from running.tiny import write_tiny
 
 ROOT = Path(__file__).parent.parent
 os.environ["OMP_NUM_THREADS"] = "1"  # the tiny model gains nothing from more

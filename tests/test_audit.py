@@ -7,12 +7,11 @@ import shlex
 import pytest
 from conftest import call, jsonl, ok, put, refused
 
-from analysis.probes import probe_rows
-from analysis.shortcuts import separate
+from auditing.probes import probe_rows
 from benchmarks.audit_rates import make_rows as planted_rows
-from data.reader import Row
+from compat.audit_0_1.shortcuts import separate
 from data.sampling import sample, split_by_context
-from data.tasks import Task
+from data.tasks import Row, Task
 
 FIELDS = ["--context", "context", "--target", "target"]
 VOCABULARY = [f"w{n}" for n in range(150)]

@@ -16,14 +16,12 @@ from conftest import ROOT, jsonl, ok, put, reference, refused
 from safetensors.torch import load_file, save_file
 
 from data.cli import InputError
-from data.reader import Row
-from data.tasks import NLI, TASKS
-from model.checkpoint import load_model, save_model
-from model.hub import WEIGHTS, locate
+from data.tasks import NLI, TASKS, Row
 from model.packing import Input
-from model.prompt import make_prompt
-from model.template import NLI_VERBALIZER
+from model.prompt import NLI_VERBALIZER, make_prompt
 from model.tokenizer import Tokenizer
+from running.hub import WEIGHTS, locate
+from running.weights import load_model, save_model
 
 IDS = (0, 9, 40, 77, 4, 12, 2)
 EVERY_POSITION = [Input(IDS, tuple(range(len(IDS))))]

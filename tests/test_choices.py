@@ -7,11 +7,12 @@ import torch
 from conftest import jsonl, ok, put, tables
 
 from data.cli import InputError
-from data.tasks import CUSTOM, read_examples, with_fields
-from model.checkpoint import load_model
+from data.reader import read_examples
+from data.tasks import CUSTOM, with_fields
 from model.head import make_head
-from model.hub import locate
 from model.tokenizer import Tokenizer
+from running.hub import locate
+from running.weights import load_model
 
 LISTED = with_fields(CUSTOM, ["q"], choices=["options"])
 OPTIONS = [["red", "green", "blue"], ["cat", "dog"], ["one", "two", "three", "four"]]

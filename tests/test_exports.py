@@ -15,9 +15,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from data.cli import InputError
+from data.formats.text import MAX_FILE
 from data.labels import label_name
-from data.tasks import NLI, Task, read_examples
-from data.text import MAX_FILE
+from data.reader import read_examples
+from data.tasks import NLI, Task
 
 TASK = Task("mine", ("a",), ("b",))
 NGRAMS = ["train_head.py", "--model", "ngrams", "--context", "a", "--target", "b"]

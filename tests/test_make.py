@@ -12,6 +12,7 @@ from conftest import ROOT, ok
 from report import SECTIONS
 
 FAKE = """#!/bin/sh
+test "$2" = running.outdated && exit
 echo "$*" >> "$(dirname "$0")/calls"
 for word in "$@"; do
   case "$*" in *--archive-only) break;; esac

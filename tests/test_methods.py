@@ -3,17 +3,16 @@
 import pytest
 import torch
 
+from compat.signatures import head_method, prompt_method
 from data.cli import InputError
-from data.perturb import mirror, shuffle_words
-from data.reader import Row
-from data.tasks import TASKS, read_examples
-from model.checkpoint import load_model
-from model.head import head_method
-from model.hub import locate
+from data.reader import read_examples
+from data.sampling import shuffle_words
+from data.tasks import TASKS, Row, mirror
 from model.packing import Input
-from model.prompt import prompt_method
-from model.template import COPA_TEMPLATES, NLI_TEMPLATE, NLI_VERBALIZER
+from model.prompt import COPA_TEMPLATES, NLI_TEMPLATE, NLI_VERBALIZER
 from model.tokenizer import Tokenizer
+from running.hub import locate
+from running.weights import load_model
 
 NLI = {"template": NLI_TEMPLATE, "verbalizer": NLI_VERBALIZER, "max_length": 512, "decoding": "one-pass"}
 COPA = NLI | {"template": COPA_TEMPLATES["plain"]}
@@ -57,7 +56,7 @@ def test_truncation_shortens_the_longest_field_and_spares_the_mask(tokenizer):
     ],
 )
 def test_what_a_head_sees(tokenizer, task, mode, expected):
-    row = ITEM.but({"premise": "P.", "hypothesis": "H.", "update": "U."})
+    row = ITEM.replaced({"premise": "P.", "hypothesis": "H.", "update": "U."})
     example = head_method(tokenizer, TASKS[task], HEAD | {"input": mode}).encode(row)
     assert tokenizer.decode(example.inputs[0].ids) == expected
 
@@ -67,7 +66,7 @@ def test_shuffling_keeps_the_words_and_the_final_punctuation():
     mixed = shuffle_words(row, ["text"], 0)
     assert mixed["text"].endswith(" ?!") and sorted(mixed["text"].split()) == sorted(row["text"].split())
     assert mixed["other"] == "x y z" and mixed == shuffle_words(row, ["text"], 0)
-    others = [row, shuffle_words(row, ["text"], 1), shuffle_words(row.but({"id": "b"}), ["text"], 0)]
+    others = [row, shuffle_words(row, ["text"], 1), shuffle_words(row.replaced({"id": "b"}), ["text"], 0)]
     assert all(other["text"] != mixed["text"] for other in others)
 
 
@@ -78,8 +77,10 @@ def test_copa_patterns_and_mirroring(tokenizer):
         return tokenizer.decode(example.inputs[0].ids).replace("<mask>", "")
 
     assert text("plain", ITEM) == "<s> he left or she slept ? It fell because .</s>"
-    assert text("quoted", ITEM.but({"question": "effect"})) == '<s> " he left " or " she slept "? It fell , so .</s>'
-    swapped = mirror(ITEM.but({"label": "choice1"}))
+    assert (
+        text("quoted", ITEM.replaced({"question": "effect"})) == '<s> " he left " or " she slept "? It fell , so .</s>'
+    )
+    swapped = mirror(ITEM.replaced({"label": "choice1"}))
     assert swapped[swapped["label"]] == "He left." == swapped["choice2"]
 
 
@@ -122,7 +123,7 @@ def test_batched_scores_and_loss_match_one_example_at_a_time(tokenizer, model, c
 
 
 def test_identical_choices_tie_exactly(tiny, tokenizer, model):
-    row = ITEM.but({"choice2": ITEM["choice1"]})
+    row = ITEM.replaced({"choice2": ITEM["choice1"]})
     head = load_model(locate(str(tiny / "mlm")), ["score"])
     for build, settings, scorer in ((prompt_method, COPA, model), (head_method, HEAD, head)):
         method = build(tokenizer, TASKS["copa"], settings)

@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
-from data.perturb import words
-from data.tokens import number_words
+from data.tokens import number_words, words
 from model.ngrams import LONGEST, hash_ngrams, load_ngrams, ngram_logits, save_ngrams, train_ngrams
 from model.numbering import number_by_appearance, number_by_high_bits
 

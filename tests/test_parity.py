@@ -8,7 +8,7 @@ import torch
 from test_training import CPU, setup
 
 from model import packing
-from model.inference import predict
+from running.inference import predict
 
 METHODS = pytest.mark.parametrize(("task", "head"), [("snli", False), ("snli", True), ("copa", False), ("copa", True)])
 

@@ -16,11 +16,10 @@ from conftest import jsonl, put, refused, spawn
 
 from data import prepare
 from data.cli import InputError
+from data.downloads.sources import URLS
 from data.generate import hans_style
-from data.reader import Row
 from data.sampling import few_shot, sample
-from data.sources import URLS
-from data.tasks import NLI
+from data.tasks import NLI, Row
 
 RECORDS = [
     {"sentence1": f" p{n} ", "sentence2": "n/a", "gold_label": (*NLI, "-")[n % 4], "pairID": f"i{n}"}

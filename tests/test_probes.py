@@ -12,9 +12,9 @@ import sklearn.metrics
 from conftest import jsonl, ok, put, refused, spawn, tables
 
 from analysis import stats
-from analysis.claims import verdict
+from analysis.papers.claims import verdict
 from analysis.tables import Number
-from data.reader import Row
+from data.tasks import Row
 
 RNG = np.random.default_rng(0)
 

@@ -10,9 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from data.cli import InputError
-from data.sheet import guard, unguard
-from data.tasks import HANS, TASKS, read_examples
-from data.text import MAX_ROW
+from data.formats.sheet import guard, unguard
+from data.formats.text import MAX_ROW
+from data.reader import read_examples
+from data.tasks import HANS, TASKS
 
 SNLI = TASKS["snli"]
 HEADER = "id,premise,hypothesis,label\n"

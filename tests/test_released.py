@@ -1,14 +1,131 @@
-"""Version 0.1's audit functions, which today's audit no longer calls, still work for programs that import them."""
+"""Programs that were written against a release keep working. So this file uses the released paths on purpose."""
 
+import inspect
 import json
+import re
+import sys
+from argparse import Namespace
+from importlib import import_module
+from unittest.mock import patch
 
 import numpy as np
+import pytest
+import torch
+from analysis.cues import cue_directions, find_cues
+from conftest import ROOT, jsonl, ok, put, spawn
 
 from analysis import audit_report, reliance, shortcuts
-from analysis.cues import cue_directions, find_cues
 from benchmarks.audit_rates import cue_in, make_rows
 from data.reader import Row
 from data.tasks import Task
+
+LISTED = [line.split() for line in (ROOT / "tests/released_names.txt").read_text().splitlines() if line[0] != "#"]
+RELEASED = {where: names for where, *names in LISTED}
+
+
+@pytest.mark.parametrize("module", [name for name in RELEASED if not name.endswith(".py")])
+def test_every_released_name_is_there_and_takes_its_arguments(module):
+    for entry in RELEASED[module]:
+        name, is_callable, listed = entry.rstrip(")").partition("(")
+        thing = getattr(import_module(module), name)
+        if is_callable:
+            positional = [x for x in listed.split(",") if x and x[0] != "*"]
+            by_name = {x[1:]: None for x in listed.split(",") if x.startswith("*")}
+            assert list(inspect.signature(thing).parameters)[: len(positional)] == positional, entry
+            inspect.signature(thing).bind(*positional, **by_name)
+
+
+@pytest.mark.parametrize("script", [name for name in RELEASED if name.endswith(".py")])
+def test_every_released_flag_is_there(script):
+    commands = "split gap shift edits pick agreement compare".split() if script == "probe_partial.py" else [""]
+    pages = " ".join(ok(script, *command.split(), "--help") for command in commands)
+    assert set(RELEASED[script]) <= set(re.findall(r"--[a-z][a-z-]*", pages))
+
+
+def test_a_moved_module_is_one_object_under_both_names():
+    import model.hub
+
+    import running.hub
+    from data import runs
+    from running import folder
+
+    assert model.hub is running.hub and runs is folder
+    names = {}
+    exec("from data.perturb import *", names)
+    assert names["words"]("A b.") == ["a", "b", "."] and "shuffle_words" in names
+    with pytest.raises(ImportError):
+        from data.tasks import never_offered  # noqa: F401
+
+
+def test_released_commands(tmp_path):
+    spawn("-m", "model.tiny", tmp_path)
+    assert (tmp_path / "mlm/model.safetensors").exists()
+    (tmp_path / "run.json").write_text('{"code": "other"}')
+    assert "AGAIN=1" in spawn("-m", "data.code", tmp_path).stdout
+
+
+def test_a_users_own_module_with_one_of_our_names_is_left_alone(tmp_path):
+    (tmp_path / "report.py").write_text("MINE = 1")
+    program = f"import sys; sys.path.append({str(ROOT)!r}); import data, report; print(hasattr(report, 'provenance'))"
+    assert spawn("-c", program, cwd=tmp_path).stdout == "False\n"
+
+
+@pytest.mark.parametrize(("function", "model"), [("run_ngrams", "ngrams"), ("run_roberta", None)])
+def test_a_program_that_calls_train_heads_functions(tiny, corpora, tmp_path, function, model):
+    import train_head
+    from data.splits import read_splits
+    from data.tasks import TASKS, with_flags
+
+    flags = ["--task", "snli", "--data-dir", corpora, "--model", model or tiny / "mlm", "--epochs", 1, "--out"]
+    with patch.object(sys, "argv", ["train_head.py", *map(str, flags), str(tmp_path / "old")]):
+        args = train_head.parse_args()
+    task, splits = read_splits(args, with_flags(TASKS["snli"], args))
+    getattr(train_head, function)(args, task, splits)
+    ok("train_head.py", *flags, tmp_path / "new")
+    assert jsonl(tmp_path / "old/predictions/dev.jsonl") == jsonl(tmp_path / "new/predictions/dev.jsonl")
+
+
+def test_a_program_with_a_loop_of_its_own(no_dropout, corpora):
+    from model.checkpoint import load_model
+    from model.hub import locate
+    from model.method import cross_entropy
+    from model.template import NLI_TEMPLATE, NLI_VERBALIZER
+
+    from data.tasks import TASKS, read_examples
+    from model.device import choose_device
+    from model.prompt import prompt_method
+    from model.tokenizer import Tokenizer
+    from model.training import Recipe, make_optimizer, train, train_step
+
+    settings = {"template": NLI_TEMPLATE, "verbalizer": NLI_VERBALIZER}
+    method = prompt_method(Tokenizer(no_dropout / "tokenizer.json"), TASKS["snli"], settings)
+    batch = [method.encode(row.but({})) for row in read_examples(corpora / "snli/dev.jsonl", TASKS["snli"])[:8]]
+    by_hand, looped = (load_model(locate(str(no_dropout))) for _ in range(2))
+    recipe, device, before = Recipe(1, lr=1e-3), choose_device("cpu", "fp32"), method.logits(by_hand, batch)
+    scaler = torch.amp.GradScaler("cpu", enabled=False)
+    train_step(by_hand, batch, cross_entropy(method.logits), make_optimizer(by_hand, recipe), scaler, recipe, device)
+    train(looped, batch, lambda model, examples: method.loss(model, examples), recipe, device)
+    torch.testing.assert_close(method.logits(by_hand, batch), method.logits(looped, batch), atol=1e-3, rtol=0)
+    assert (method.logits(looped, batch) - before).abs().max() > 0.01
+
+
+def test_a_program_that_calls_the_first_audit_scripts_functions(tmp_path):
+    from analysis.probes import probe_rows
+
+    import audit
+
+    args = Namespace(train=put(tmp_path / "rows.jsonl", make_rows(0, "ab", 100)), out=tmp_path / "out", seed=0)
+    vars(args).update(context=["context"], target=["target"], label=None, label_map={})
+    vars(args).update(test=None, model=None, predictions=None)
+    audit.check_folder(args)
+    task, train, test = audit.read_data(args)
+    probes = probe_rows(test, task, 0)
+    audit.write_probes(args, task, train, test, probes)
+    args.predictions = [put(tmp_path / "p.jsonl", [{"id": row["id"], "prediction": "a"} for row in test])]
+    (lines,), _ = audit.model_predictions(args, task, test, probes)
+    assert (len(train), len(lines), len(jsonl(args.out / "probes/shuffled.jsonl"))) == (80, 20, 20)
+    assert audit.write_edit_sheet(args, task, test, [[row["label"] for row in test]])
+    assert audit.describe(args, task, 80, 20, 80, 20, 20).startswith("Training: 80 rows")
 
 
 def test_the_released_steps_still_make_an_audit(tmp_path, no_figures):
@@ -18,7 +135,7 @@ def test_the_released_steps_still_make_an_audit(tmp_path, no_figures):
     answers = [cue_in(row) or row["label"] for row in test]
     answer = shortcuts.data_answer(cues, {"target alone": answers}, test, task)
     data = audit_report.Finding(answer, audit_report.cue_tables(cues, tests, threshold))
-    lines = [row.but({"prediction": x}) for row, x in zip(test, answers, strict=True)]
+    lines = [row.replaced({"prediction": x}) for row, x in zip(test, answers, strict=True)]
     directions = cue_directions(cues, train, test, task)
     model = reliance.model_finding([lines], test, directions, np.zeros((len(test), 2)), task, answer)
     audit_report.write_report(tmp_path, "About.", [data, model], [])

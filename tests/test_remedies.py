@@ -1,6 +1,7 @@
 """The remedies, held to their formulas; and `compare`, on cases whose truth is known."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,14 +10,14 @@ from conftest import ROOT, jsonl, ok, put, refused
 
 from analysis.compare import compare
 from analysis.shifts import Side
+from data.cli import InputError
 from data.counter_shots import counter_shots
-from data.reader import Row
+from data.reader import read_examples
 from data.splits import load_splits
-from data.tasks import NLI, TASKS, read_examples
+from data.tasks import NLI, TASKS, Row
 from model import losses
-from model.bias import fit_bias
-from model.method import Example
-from model.remedies import prepare_remedy
+from model.losses import Example, Method, averaged, debiased
+from model.remedies import fit_bias, prepare_remedy
 
 SNLI = TASKS["snli"]
 RUNS = ROOT / "results/cpu/runs"
@@ -80,8 +81,8 @@ def test_a_uniform_bias_model_changes_nothing_and_another_does(base, corpora, tm
 @pytest.mark.parametrize("options", [{}, {"kind": "overlap"}, {"cues": ["today"]}])
 def test_no_rows_bias_comes_from_a_model_that_saw_its_context(corpora, options):
     rows = read_examples(corpora / "snli/train.jsonl", SNLI)
-    rows = [row.but({"premise": rows[n - n % 4]["premise"]}) for n, row in enumerate(rows)]
-    relabelled = [row.but({"label": "neutral"}) if n < 4 else row for n, row in enumerate(rows)]
+    rows = [row.replaced({"premise": rows[n - n % 4]["premise"]}) for n, row in enumerate(rows)]
+    relabelled = [row.replaced({"label": "neutral"}) if n < 4 else row for n, row in enumerate(rows)]
     before, after = fit_bias(rows, SNLI, **options), fit_bias(relabelled, SNLI, **options)
     assert np.array_equal(before[:4], after[:4]) and not np.array_equal(before, after)
 
@@ -196,3 +197,14 @@ def test_half_of_the_counter_shots_go_against_overlap():
     pool = [row(f"p{n}", label, n % 2) for label in NLI for n in range(200)]
     shots = counter_shots(ordinary, pool, 0)
     assert [("a b" in x["hypothesis"]) == (x["label"] == "entailment") for x in shots] == [True, True, False, False] * 3
+
+
+@pytest.mark.parametrize(("remedy", "expected"), [("poe", 2 * (3 + 10)), ("reweight", 2 * 3), ("drop", 2 * 3)])
+def test_debias_keeps_a_loss_of_your_own(remedy, expected):
+    def logits(model, examples):
+        return torch.tensor([[1.0, 2.0]])
+
+    method = Method(None, logits, averaged(lambda scores, examples: scores.sum(1), logits))
+    assert debiased(method, remedy).loss(None, [Example((), 0, weight=2.0, bias=(4.0, 6.0))]) == expected
+    with pytest.raises(InputError, match="each example's own loss"):
+        debiased(replace(method, loss=logits), "poe")

@@ -13,10 +13,10 @@ import scipy.stats
 from conftest import ROOT, ok, put, refused, spawn
 
 from analysis import hans, stats
-from analysis.claims import claims_table, verdict, word_order_claim
-from analysis.headlines import headlines
-from analysis.results import open_results
-from data.reader import Row
+from analysis.papers.claims import claims_table, verdict, word_order_claim
+from analysis.papers.headlines import headlines
+from analysis.papers.results import open_results
+from data.tasks import Row
 
 CPU = ROOT / "results/cpu"
 pytestmark = pytest.mark.usefixtures("no_figures")

@@ -10,16 +10,15 @@ from conftest import reference
 from huggingface_hub import try_to_load_from_cache
 from safetensors.torch import load_file, save_file
 
+from compat.signatures import prompt_method
 from data.cli import InputError
-from data.reader import Row
-from data.tasks import NLI, TASKS
-from model.checkpoint import load_model, their_name
-from model.hub import WEIGHTS, locate
+from data.tasks import NLI, TASKS, Row
 from model.kernels import Linear, clear_gradients, dropout, gelu
 from model.packing import Input
-from model.prompt import prompt_method
-from model.template import NLI_TEMPLATE, NLI_VERBALIZER
+from model.prompt import NLI_TEMPLATE, NLI_VERBALIZER
 from model.tokenizer import Tokenizer
+from running.hub import WEIGHTS, locate
+from running.weights import load_model, their_name
 
 
 def random_inputs(lengths, vocabulary, first_token=False):

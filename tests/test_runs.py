@@ -8,20 +8,23 @@ import signal
 import subprocess
 import sys
 from argparse import Namespace
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
+import numpy as np
 import pytest
 from conftest import ROOT, jsonl, ok, put, refused, spawn
 
-from data.runs import Output, describe
-from data.splits import load_splits, read_splits
-from data.tasks import TASKS, with_flags
-from model.finetune import finetune, run_roberta
-from model.hub import locate
-from model.prompt import make_prompt, prompt_method
-from model.recipe import Recipe
-from model.template import NLI_TEMPLATE, NLI_VERBALIZER
+from compat.signatures import describe, finetune, prompt_method, read_splits, with_flags
+from data.cli import InputError
+from data.splits import load_splits
+from data.tasks import TASKS
+from model.prompt import NLI_TEMPLATE, NLI_VERBALIZER, make_prompt
+from model.remedies import Remedy
 from model.tokenizer import Tokenizer
+from model.training import Recipe
+from running.finetune import run_roberta
+from running.folder import Output
+from running.hub import locate
 
 
 @pytest.fixture
@@ -102,7 +105,7 @@ def test_running_out_of_memory_while_predicting_ends_in_one_line(prompt_run, cor
 
 def test_changed_code_is_noted_and_the_run_is_kept(ngrams, tmp_path):
     copy = tmp_path / "checkout"
-    for package in ("model", "data", "analysis"):
+    for package in ("model", "data", "running", "analysis", "compat"):
         shutil.copytree(ROOT / package, copy / package)
     shutil.copy(ROOT / "train_head.py", copy)
     spawn(*ngrams, cwd=copy)
@@ -111,7 +114,7 @@ def test_changed_code_is_noted_and_the_run_is_kept(ngrams, tmp_path):
     with (copy / "model/roberta.py").open("a") as file:
         file.write("CHANGED = True\n")
     assert "code has changed" in spawn(*ngrams, "--set-aside", cwd=copy).stderr
-    assert "AGAIN=1" in spawn("-m", "data.code", tmp_path / "run", cwd=copy).stdout
+    assert "AGAIN=1" in spawn("-m", "running.outdated", tmp_path / "run", cwd=copy).stdout
     assert (tmp_path / "run/run.json").read_bytes() == record
     edit_record(tmp_path / "run", lambda run: run.pop("code"))  # as version 0.1 wrote it
     assert "code has changed" not in spawn(*ngrams, cwd=copy).stderr
@@ -158,7 +161,44 @@ def test_a_run_from_python_is_the_scripts_by_the_new_calls_and_by_the_released_o
         assert jsonl(tmp_path / f"{name}.jsonl") == jsonl(tmp_path / "script/predictions/dev.jsonl")
 
 
-def test_importing_the_model_changes_no_setting():
-    spawn(
-        "-c", "import os, torch; old = dict(os.environ); import model.roberta, model.training; assert os.environ == old"
-    )
+def test_importing_the_model_changes_no_setting_but_loading_one_does(tiny, monkeypatch):
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        monkeypatch.delenv(name, raising=False)  # an earlier test's model has set them, and they would be inherited
+    program = f"""
+import os, torch
+old = dict(os.environ)
+from running import finetune, hub, weights
+print(os.environ == old)
+weights.load_model(hub.locate({str(tiny / "mlm")!r}))
+print(os.environ == old)
+"""
+    assert spawn("-c", program).stdout.split() == ["True", "False"]
+
+
+@pytest.mark.parametrize("change", ["training rows", "test rows", "--smoothing", "bias model"])
+def test_from_python_a_changed_run_is_never_taken_for_the_old(tiny, corpora, tmp_path, change):
+    task, splits = load_splits(TASKS["snli"], data_dir=corpora, size=8)
+    source = locate(str(tiny / "mlm"))
+    method = make_prompt(Tokenizer(source.file("tokenizer.json")), task, NLI_TEMPLATE, NLI_VERBALIZER)
+
+    def run(splits=splits, settings={}, bias=0.0):  # noqa: B006
+        remedy = Remedy("poe", np.eye(8, 3) * bias, np.ones(8))
+        return run_roberta(source, task, splits, method, Recipe(1), Output(tmp_path, settings=settings), remedy=remedy)
+
+    assert run() == run()
+    changes = {
+        "training rows": {"splits": replace(splits, train=[row.replaced({"premise": "No."}) for row in splits.train])},
+        "test rows": {"splits": replace(splits, scored={"dev": splits.scored["dev"][:5]})},
+        "--smoothing": {"settings": {"smoothing": 0.1}},
+        "bias model": {"bias": 1.0},
+    }
+    with pytest.raises(InputError, match=f"with other {change}"):
+        run(**changes[change])
+
+
+def test_a_repeated_list_flag_keeps_every_value(corpora, tmp_path):
+    more = [corpora / "snli/dev.jsonl", corpora / "snli/test.jsonl"]
+    flags = ["--debias", "poe", "--cue", "the", "--cue", "today", "--add", more[0], "--add", more[1]]
+    ok("train_head.py", "--task", "snli", "--data-dir", corpora, "--model", "ngrams", *flags, "--out", tmp_path)
+    settings = json.loads((tmp_path / "run.json").read_text())["settings"]
+    assert (settings["cue"], settings["add"]) == (["the", "today"], list(map(str, more)))

@@ -77,6 +77,7 @@ def test_one_example_and_the_likeliest_words(prompt_run, tmp_path):
         ("train_head.py", "dsnli", ["--input", "partial"]),
         ("train_head.py", "snli", ["--input", "shuffled"]),
         ("train_head.py", "copa", ["--input", "shuffled"]),
+        ("train_prompt.py", "mnli", ["--pattern", "printed"]),
         ("train_prompt.py", "copa", ["--pattern", "quoted", "--decoding", "likeliest-first", "--shots", 8]),
         ("train_prompt.py", "snli", ["--verbalizer", "entailment=Indeed,neutral=Maybe,contradiction=Not so"]),
     ],
@@ -233,3 +234,10 @@ def test_nothing_of_the_users_is_overwritten(tmp_path):
     assert "other data" in refused("train_head.py", *flags, "--out", run)
     ok("train_head.py", *flags, "--out", run, "--set-aside")
     assert (tmp_path / "runs/set-aside/a-1/run.json").read_bytes() == record != (run / "run.json").read_bytes()
+
+
+def test_the_printed_pattern_leaves_both_sentences_untouched(base, tmp_path):
+    rows = put(tmp_path / "t.jsonl", [{"premise": "A man sleeps.", "hypothesis": "He is up.", "label": x} for x in NLI])
+    flags = [*base, "--pattern", "printed", "--steps", 0, "--out", tmp_path / "run"]
+    assert "<s>A man sleeps.?<mask>, He is up.</s>" in ok("train_prompt.py", "--task", "mnli", "--train", rows, *flags)
+    assert "is for --task mnli or snli" in refused("train_prompt.py", "--task", "copa", *flags)

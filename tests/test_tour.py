@@ -10,12 +10,12 @@ from conftest import ROOT, jsonl, ok, refused, spawn
 from safetensors.torch import load_file
 
 import minimal
-from data.tasks import TASKS, read_examples
-from model.checkpoint import load_model, their_name
-from model.hub import WEIGHTS, locate
-from model.prompt import make_prompt
-from model.template import NLI_TEMPLATE, NLI_VERBALIZER
+from data.reader import read_examples
+from data.tasks import TASKS
+from model.prompt import NLI_TEMPLATE, NLI_VERBALIZER, make_prompt
 from model.tokenizer import Tokenizer
+from running.hub import WEIGHTS, locate
+from running.weights import load_model, their_name
 
 EXERCISES = re.split(r"\n\*\*\d\. ", (ROOT / "docs/tour.md").read_text(encoding="utf-8"))[1:]
 MARK = "    # The tour's exercises change `method` here.\n"
@@ -98,12 +98,16 @@ def test_the_exercises_that_only_run_commands(classroom, tiny, monkeypatch):
             for flag in flags:
                 words += sorted(classroom.glob(flag)) if "*" in str(flag) else [flag]
             said = ok(script, *words)
-        assert "with cues" in said or "accuracy" in said
+        if script == "eval_hans.py":  # a line of four figures for each model
+            models = [word for word in words if str(word).startswith(("runs/", str(classroom)))]
+            assert len(re.findall(r"(?:\| +\d+\.\d ){4}\|", said)) == len(models) > 1
+        else:
+            assert re.search(r"\| dev +\| +16 \| +\d+\.\d \| +50\.0 \|", said)
 
 
 @pytest.mark.parametrize("exercise", [x for x in EXERCISES if "```python" in x or "```diff" in x], ids=lambda x: x[:12])
 def test_the_exercises_that_change_the_code_change_the_result(classroom, tiny, tmp_path, monkeypatch, exercise):
-    for package in ("model", "data", "analysis"):
+    for package in ("model", "data", "running", "analysis", "compat"):
         shutil.copytree(ROOT / package, tmp_path / package)
     script = (ROOT / "train_prompt.py").read_text(encoding="utf-8")
     for block in blocks(exercise, "python"):

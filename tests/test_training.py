@@ -12,28 +12,38 @@ from safetensors.torch import load_file
 from torch._subclasses.fake_tensor import DataDependentOutputException, FakeTensorMode
 
 from data.cli import InputError
-from data.tasks import TASKS, read_examples
-from model.checkpoint import load_model
+from data.reader import read_examples
+from data.tasks import TASKS
 from model.device import Device, choose_device
-from model.head import head_labels, head_method
-from model.hub import WEIGHTS, locate
-from model.prompt import prompt_method
-from model.resume import Progress, save_progress
+from model.head import make_head
+from model.prompt import COPA_TEMPLATES, NLI_TEMPLATE, NLI_VERBALIZER, make_prompt
 from model.roberta import Classifier, MaskedLM
-from model.template import COPA_TEMPLATES, NLI_TEMPLATE, NLI_VERBALIZER
 from model.tokenizer import Tokenizer
-from model.training import Recipe, learning_rate, make_optimizer, train, train_step
+from model.training import Recipe, learning_rate, make_optimizer, training_loop
+from running.finetune import train
+from running.hub import WEIGHTS, locate
+from running.monitor import Progress, save_progress
+from running.weights import load_model
 
 CPU = Device(torch.device("cpu"))
 
 
 def setup(folder, corpora, task="snli", head=False):
-    settings = {"template": COPA_TEMPLATES["plain"] if task == "copa" else NLI_TEMPLATE, "verbalizer": NLI_VERBALIZER}
-    settings |= {"max_length": 512, "decoding": "one-pass", "input": "partial", "seed": 0}
-    method = (head_method if head else prompt_method)(Tokenizer(folder / "tokenizer.json"), TASKS[task], settings)
+    tokenizer = Tokenizer(folder / "tokenizer.json")
+    template = COPA_TEMPLATES["plain"] if task == "copa" else NLI_TEMPLATE
+    method = make_prompt(tokenizer, TASKS[task], template, NLI_VERBALIZER)
+    if head:
+        method = make_head(tokenizer, TASKS[task], "partial", seed=0)
     examples = [method.encode(row) for row in read_examples(corpora / task / "dev.jsonl", TASKS[task])[:21]]
     torch.manual_seed(0)
-    return load_model(locate(str(folder)), head_labels(TASKS[task]) if head else None), examples, method
+    return load_model(locate(str(folder)), TASKS[task].outputs if head else None), examples, method
+
+
+def train_step(model, batch, objective, optimizer, scaler, recipe, device):
+    """One turn of the loop, and its loss."""
+    losses = []
+    training_loop(model, objective, [(1, batch)], optimizer, scaler, recipe, device, lambda _, x: losses.append(x))
+    return losses[0]
 
 
 def weights(model):
@@ -169,7 +179,13 @@ def test_the_gradient_is_clipped(no_dropout, corpora):
         model, examples, method = setup(no_dropout, corpora)
         before, scaler = weights(model), torch.amp.GradScaler("cpu", enabled=False)
         train_step(
-            model, examples, method.loss, torch.optim.SGD(model.parameters(), 1), scaler, Recipe(1, clip=clip), CPU
+            model,
+            examples,
+            method.loss,
+            torch.optim.SGD(model.parameters(), 1),
+            scaler,
+            Recipe(1, lr=1, clip=clip),
+            CPU,
         )
         return torch.cat([(x - before[name]).flatten() for name, x in weights(model).items()]).norm().item()
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-_PACKAGES = ("model", "data", "analysis", "auditing")
-_OUR_IMPORT = re.compile(rf"^(\s*from )({'|'.join(_PACKAGES)})(?=[. ])", re.MULTILINE)
+_PACKAGES = ("model", "data", "running", "analysis", "auditing", "compat")
+_OUR_IMPORT = re.compile(rf"^(\s*from |import )({'|'.join(_PACKAGES)})(?=[. ])", re.MULTILINE)
 _NO_EDITABLE = (
     "error: cueless can't be installed with -e; run the checkout's own scripts, such as `python audit.py`, "
     "or use `pip install .` and repeat it after a change"

@@ -1,0 +1,56 @@
+"""The sheet on which a person edits contexts: written by `pick`, and read back wherever a data file is."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from data.cli import InputError, note
+from data.files import write_text
+from data.formats.text import fold
+from data.tasks import SHEET_COLUMNS, Row
+
+FORMULA = re.compile(r"'*\s*[=+\-@]")  # a spreadsheet would run such a cell; a leading ' keeps it text
+
+
+def guard(cell: str) -> str:
+    return "'" + cell if FORMULA.match(cell) else cell
+
+
+def unguard(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
+
+
+def csv_text(rows: Iterable[Iterable[str]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue()
+
+
+def write_sheet(path: Path, picks: Sequence[tuple[Row, str]], fields: Sequence[str], edit: str) -> None:
+    """One line for each (example, label to aim for), with an empty cell for the new text of the field `edit`."""
+    lines = [["id", *SHEET_COLUMNS, "label", *fields, f"edited_{edit}"]]
+    for n, (row, label) in enumerate(picks):
+        lines.append([f"edit-{n}", row["id"], row["label"], label, *(row[field] for field in fields), ""])
+    write_text(path, "\ufeff" + csv_text(map(guard, line) for line in lines))  # the mark tells Excel that it is UTF-8
+
+
+def from_sheet(rows: list[Row], path: Path) -> list[Row]:
+    """The filled-in lines of a sheet, as edited examples."""
+    edits = []
+    for line in rows:
+        row = Row({key: unguard(value) if isinstance(value, str) else value for key, value in line.items()}, line.where)
+        row["original"] = {"id": row.pop("original_id", None), "label": row.pop("original_label", None)}
+        for field in list(row):
+            for column in [key for key in row if fold(key) == f"edited_{fold(field)}"]:
+                text = str(row.pop(column) or "").strip()
+                if text:
+                    row["original"][field], row[field] = row[field], text
+        if len(row["original"]) > 2:
+            edits.append(row)
+    if not edits:
+        raise InputError(f"{path}: no line is filled in; write each new context in the edited_ column")
+    if len(edits) < len(rows):
+        note(f"{path}: skipped {len(rows) - len(edits)} lines that are not filled in")
+    return edits

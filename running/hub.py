@@ -1,0 +1,113 @@
+"""Finding a model's files: in a checkpoint folder, in a run folder, or on the Hugging Face hub."""
+
+import errno
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from data.cli import InputError
+from data.files import read_json, read_run, sha256
+from running.folder import UNFINISHED
+
+WEIGHTS = "model.safetensors"
+_SUPPORTED = {"model_type": ["roberta", "xlm-roberta"], "hidden_act": ["gelu"], "position_embedding_type": ["absolute"]}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A model that has been found. Its weights are not fetched or read until `file(WEIGHTS)`."""
+
+    name: str
+    config: dict[str, Any]
+    run: dict[str, Any] | None  # run.json, if it is one of our runs
+    commit: str | None  # if it is on the hub
+
+    def file(self, name: str) -> Path:
+        return fetch(self.name, name, self.commit)
+
+    def revision(self) -> str:
+        return self.commit or f"sha256:{sha256(self.file(WEIGHTS))}"
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The labels of its classification head, in the order of its outputs. A masked LM has none."""
+        if not self._is("ForSequenceClassification"):
+            return ()
+        names = self.config.get("id2label") or {"0": "label_0", "1": "label_1"}
+        return tuple(str(names[key]).strip().lower() for key in sorted(names, key=int))
+
+    @property
+    def max_length(self) -> int:
+        pad = self.config.get("pad_token_id")  # positions count from after it
+        return self.config.get("max_position_embeddings", 514) - (1 if pad is None else pad) - 1
+
+    @property
+    def is_bare_encoder(self) -> bool:
+        return self._is("Model")
+
+    def _is(self, kind: str) -> bool:
+        return any(name in (f"Roberta{kind}", f"XLMRoberta{kind}") for name in self.config.get("architectures") or ())
+
+
+def locate(name: str) -> Source:
+    folder = Path(name)
+    run = read_run(folder) if (folder / "run.json").exists() else None
+    if not run and (folder / UNFINISHED).exists():
+        raise InputError(f"{name} is an unfinished run; repeat its training command to finish it")
+    if run and not (folder / WEIGHTS).exists():
+        cause = "has no weights (--no-save)" if run["settings"].get("no_save") else f"is missing {WEIGHTS}"
+        raise InputError(f"{name} {cause}; use its predictions folder, or train it again")
+    if run and run["kind"] == "ngrams":
+        return Source(name, {}, run, None)
+    path = fetch(name, "config.json")
+    config = read_json(path)
+    for key, known in _SUPPORTED.items():
+        if config.get(key, known[0]) not in known:
+            raise InputError(f"{name} has {key} {config[key]!r}; use a RoBERTa, such as FacebookAI/roberta-base")
+    return Source(name, config, run, None if folder.is_dir() else path.parent.name)
+
+
+def locate_roberta(name: str) -> Source:
+    source = locate(name)
+    if not source.config:
+        raise InputError(f"{name} is a bag of n-grams; this needs a RoBERTa, such as FacebookAI/roberta-base")
+    return source
+
+
+def fetch(model: str, name: str, commit: str | None = None) -> Path:
+    folder = Path(model)
+    if folder.is_dir() and not commit:
+        if not (folder / name).is_file():
+            raise InputError(f"{model} has no {name}; a model needs config.json, tokenizer.json and {WEIGHTS}")
+        return folder / name
+    if folder.exists() or folder.is_absolute() or model.startswith(".") or len(folder.parts) > 2:
+        raise InputError(f"--model {model}: no such folder; give a run folder, a checkpoint folder or a hub name")
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    try:
+        cached = try_to_load_from_cache(model, name, revision=commit)  # a cached model needs no network
+        return Path(cached if isinstance(cached, str) else hf_hub_download(model, name, revision=commit))
+    except Exception as error:  # the hub's client raises many kinds, which differ by version
+        if getattr(error, "errno", None) == errno.ENOSPC:
+            raise
+        raise InputError(f"--model {model} {_why_not_fetched(error, name)}") from None
+
+
+def _why_not_fetched(error: Exception, name: str) -> str:
+    from huggingface_hub import errors
+
+    # The order matters: a gated repository is a kind of missing one, and being offline a kind of missing file.
+    if isinstance(error, errors.GatedRepoError):
+        return "is gated; accept its terms on huggingface.co, and log in with `hf auth login`"
+    if isinstance(error, errors.RepositoryNotFoundError | errors.HFValidationError):
+        return "is neither a folder nor a model on the hub; check the spelling, or log in if it is private"
+    if isinstance(error, errors.LocalEntryNotFoundError):
+        status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
+        if status:
+            return f"is not cached, and the hub refused it (HTTP {status}); check the name and your access"
+        return "is not cached, and the hub can't be reached; check the network, or give a local folder"
+    if isinstance(error, errors.EntryNotFoundError):
+        return f"has no {name} on the hub; open it with transformers, call save_pretrained, and give that folder"
+    return f"is not cached, and its {name} could not be downloaded ({type(error).__name__}); try again"
