@@ -32,7 +32,6 @@ S_HEAD = --epochs 2
 S_FULL_DNLI_HEAD = $(S_HEAD)
 DNLI = dnli
 LIMITS =
-MINUTES_A_RUN = 30
 
 ifeq ($(SCALE),cpu)
 K_MODEL = $(BASE)
@@ -50,7 +49,6 @@ S_HEAD = --epochs 1 --train-size 9000
 S_FULL_DNLI_HEAD = --epochs 1 --train-size 16000 --batch-size 16 --eval-every 200
 DNLI = dsnli
 LIMITS = --eval-limit 1020 --dev-limit 510
-MINUTES_A_RUN = 10
 else ifeq ($(SCALE),smoke)
 DATA = $(RUNS)/corpora
 BASE = $(RUNS)/tiny/mlm
@@ -66,7 +64,6 @@ COPA_PATTERNS = quoted
 K_HEAD = --epochs 1 --lr 1e-3
 COPA_HEAD = --epochs 1 --lr 1e-3
 S_HEAD = --epochs 1 --lr 1e-3
-MINUTES_A_RUN = 0.1
 else ifeq ($(SCALE),paper)
 # One seed watches 300 HANS pairs, which gives the curve without a run of its own.
 flags.prompt-mnli.42 = --watch $(hans) --dev-limit 300
@@ -128,7 +125,8 @@ large-mnli = $(head) --task mnli --model $(LARGE_MNLI) --steps 0 --eval $(mnli) 
 seeds = $(foreach seed,$2,$(addsuffix .$(seed),$1))
 nli_prompts = $(call seeds,prompt-mnli prompt-snli,$(K_SEEDS)) zero-shot-nli.42
 ifeq ($(SCALE),paper)
-nli_prompts += $(call seeds,printed-mnli printed-snli,$(K_SEEDS)) zero-shot-printed.42
+# K's tables take the template that K prints. LM-BFF's stands beside it, on MNLI.
+nli_prompts = $(call seeds,printed-mnli printed-snli prompt-mnli,$(K_SEEDS)) zero-shot-printed.42 zero-shot-nli.42
 endif
 copa_prompts = $(foreach p,$(COPA_PATTERNS),zero-shot-copa-$p.42 $(call seeds,copa-32-$p,$(K_SEEDS)) \
                  $(call seeds,copa-8-$p copa-16-$p copa-64-$p copa-96-$p copa-100-$p,$(K_FEW_SEEDS)))

@@ -7,16 +7,17 @@ HANS, where every hypothesis reuses its premise's words. That cue points to the 
     python minimal.py --steps 60
 """
 
-import argparse
 import json
 import sys
 from pathlib import Path
 
-parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-parser.add_argument("--model", default="FacebookAI/roberta-base", help="a masked LM (default: %(default)s)")
-parser.add_argument("--data-dir", type=Path, default="corpora", help="(default: %(default)s)")
-parser.add_argument("--steps", type=int, default=60, help="updates; the paper takes 1000 (default: %(default)s)")
-parser.add_argument("--eval-limit", type=int, default=300, help="HANS pairs, of 30000 (default: %(default)s)")
+from data import cli
+
+parser = cli.Parser(__doc__)  # an argparse parser, whose help shows the defaults
+parser.add_argument("--model", default="FacebookAI/roberta-base", help="a masked LM")
+parser.add_argument("--data-dir", type=Path, default="corpora", help="where MNLI and HANS are")
+parser.add_argument("--steps", type=int, default=60, help="updates; LM-BFF takes 1000")
+parser.add_argument("--eval-limit", type=int, default=300, help="HANS pairs, of 30000")
 if __name__ == "__main__":
     args = parser.parse_args()  # before torch is imported, so that --help answers at once
 
@@ -24,7 +25,6 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from data import cli
 from model.packing import Input
 from model.tokenizer import Tokenizer
 from running.hub import locate_roberta
@@ -41,7 +41,7 @@ Row = dict[str, str]
 
 def read(path: Path) -> list[Row]:
     if not path.exists():
-        sys.exit(f"error: {path} is missing; run python -m data.prepare mnli hans, or set --data-dir")
+        raise cli.InputError(f"{path} is missing; run python -m data.prepare mnli hans, or set --data-dir")
     with path.open(encoding="utf-8") as file:
         return [json.loads(line) for line in file]
 

@@ -19,7 +19,6 @@ from data.cli import InputError
 from data.files import check_apart
 from data.reader import typed_example
 from data.tasks import TASKS, Row
-from model.prompt import NLI_TEMPLATE, NLI_VERBALIZER
 from running.flags import add_device_flags
 from running.hub import locate_roberta
 from running.predictor import Saved, method_of, open_model
@@ -72,6 +71,8 @@ def main() -> None:
     if source.run or source.labels:
         saved = open_model(args.model)
     else:
+        from model.prompt import NLI_TEMPLATE, NLI_VERBALIZER  # it imports torch, which --help should not wait for
+
         prompt = {"template": NLI_TEMPLATE, "verbalizer": NLI_VERBALIZER, "decoding": "one-pass"}
         saved = Saved(source, "prompt", TASKS["mnli"], prompt | {"max_length": source.max_length}, None)
     rows = [typed_example(args.first, saved.task, "--first"), typed_example(args.second, saved.task, "--second")]

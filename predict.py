@@ -19,7 +19,7 @@ from data.files import check_apart, check_output, write_jsonl
 from data.predictions import accuracy, check_gold, predict_rows
 from data.reader import read_task, typed_example
 from data.sampling import sample
-from data.tasks import Row, add_choices_flag, add_field_flags, with_fields
+from data.tasks import Row, add_choices_flag, add_columns_flag, add_field_flags, add_right_flag, with_fields
 from running.flags import add_device_flags
 from running.predictor import Saved, as_fields, check_numbering, load_scorer, method_of, open_model, unnamed_labels
 
@@ -36,6 +36,8 @@ def parse_args() -> Namespace:
     add("--top-k", type=cli.positive, metavar="K", help="show a prompt model's K likeliest words at the mask")
     add_field_flags(parser)
     add_choices_flag(parser)
+    add_right_flag(parser)
+    add_columns_flag(parser)
     cli.add_label_map(parser)
     cli.add_prediction_map(parser)
     cli.add_eval_limit(parser)
@@ -87,7 +89,7 @@ def main() -> None:
         cli.note_unused(args, "--context", "with a partial-input model")
         task = replace(task, context=())  # so the file needs none
     if args.data:
-        task, rows = read_task(args.data, task, args.label_map, labelled=False)
+        task, rows = read_task(args.data, task, args.label_map, False, columns=args.columns or (), right=args.right)
         rows = sample(rows, args.eval_limit)
         gold = sorted({row["label"] for row in rows if "label" in row})
         if gold and not saved.source.run and unnamed_labels(saved, gold):

@@ -17,7 +17,7 @@ from analysis.join import Lines, column, has_logits, load
 from analysis.shifts import Side
 from analysis.tables import Table, add_json_flag, show
 from data import cli
-from data.cli import InputError, note
+from data.cli import InputError, as_typed, note
 from data.files import check_apart, check_output, write_jsonl
 from data.formats.sheet import write_sheet
 from data.labels import label_name
@@ -141,7 +141,7 @@ def pick(args: Namespace) -> list[Table]:
     pairs, counts = np.unique([(row["label"], new) for row, new in picks], axis=0, return_counts=True)
     cells = [[*pair, count] for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True)]
     text = f"Write a new {edit} under edited_{edit}, so that `label` becomes true. Then give the sheet to predict.py."
-    return [Table(str(args.out), ["old label", "new label", "n"], cells, [text])]
+    return [Table(str(args.out), ["old label", "new label", "n"], cells, [as_typed(text)])]
 
 
 def agreement(args: Namespace) -> list[Table]:
@@ -183,8 +183,9 @@ def compare_models(args: Namespace) -> list[Table]:
         note("--figure has no effect without challenge rows and the old model's scores")
     elif args.figure:
         figures.save(args.figure, figures.shift_curve, found.curve, found.points, [side.name for side in sides])
-    show(found.tables, args.json, verdict=found.verdict)
-    print(f"{compare.MEANINGS[found.verdict]}\nverdict: {found.verdict}")
+    show(found.tables, args.json, verdict=found.verdict, caution=found.caution)
+    print(f"{compare.MEANINGS[found.verdict]} {found.caution}".strip())
+    print(f"verdict: {found.verdict}")
     return []
 
 

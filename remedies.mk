@@ -16,8 +16,6 @@ REMEDY_SEEDS = 13 42
 REMEDY_ROWS = 120
 REMEDY_STEPS = 4
 REMEDY_PROMPT_STEPS = 2
-else ifneq ($(filter remedies remedy-%,$(MAKECMDGOALS)),)
-MINUTES_A_RUN = 6
 endif
 
 # S: remove, reweight or edit? Every head trains on as many rows, for as many steps.

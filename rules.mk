@@ -6,7 +6,7 @@ $(foreach name,DATA RUNS RESULTS REMEDIES,$(if $(filter-out 1,$(words x$($(name)
 .DEFAULT_GOAL = help
 .SECONDEXPANSION:
 .SUFFIXES:
-.PHONY: help list all remedies remedies-report fewshot report demo test lint bench gpu-check FORCE $(TABLES)
+.PHONY: help list all remedies remedies-report fewshot report demo test test-versions lint bench gpu-check FORCE $(TABLES)
 
 help:
 	@echo 'make demo       prompt-tune roberta-base on built-in data, and watch it fail on HANS-style pairs'
@@ -14,7 +14,7 @@ help:
 	@echo "make fewshot    Kavumba et al.'s HANS results alone"
 	@echo 'make report     rebuild the report from finished runs, and the committed ones for the rest'
 	@echo 'make remedies   do the remedies do more than move a threshold? In $(REMEDIES)/README.md'
-	@echo 'make test       the tests;  make lint: ruff and mypy'
+	@echo 'make test       the tests;  make lint: ruff and mypy;  make test-versions: on other versions'
 	@echo 'make bench      speed against transformers;  make gpu-check: the CUDA tests and that benchmark'
 	@echo 'One table or figure (k: Kavumba et al., s: Srikanth and Rudinger):'
 	@echo '$(TABLES)' | fold -s -w 100 | sed 's/^/    /'
@@ -22,14 +22,12 @@ help:
 	@echo 'Settings: SCALE=$(SCALE) (smoke, cpu or paper) PYTHON=$(PYTHON) PRECISION=$(PRECISION)'
 	@echo '          DATA=$(DATA) RUNS=$(RUNS) RESULTS=$(RESULTS)'
 
-# ---- The environment: made from the lock file, unless PYTHON names another.
+# ---- The environment: made from the lock file and any torch that is there, unless PYTHON names another.
 
 VENV = $(if $(filter .venv/bin/python,$(PYTHON)),.venv/installed)
 
 .venv/installed: requirements.lock
-	@python3 -c 'import sys; sys.exit(sys.version_info < (3, 11) and "python3 must be 3.11 or newer; or set PYTHON=")'
-	test -x .venv/bin/pip || python3 -m venv .venv
-	.venv/bin/python -m pip install --quiet -r requirements.lock
+	python3 tools/environment.py .venv
 	@touch $@
 
 # Before the environment exists torch can't be asked about a card, so make it, and then read this file again.
@@ -64,8 +62,7 @@ WANTED := $(foreach goal,$(MAKECMDGOALS),$(needs.$(goal))) $(filter $(EVERY_RUN)
 WANTED := $(strip $(WANTED) $(if $(filter attention-tuned.42,$(WANTED)),curve.42))
 TO_DO := $(strip $(foreach run,$(sort $(WANTED)),$(call to_do,$(run))))
 ifneq ($(WANTED),)
-$(info SCALE=$(SCALE): $(words $(TO_DO)) of $(words $(sort $(WANTED))) runs to do, roughly \
-  $(shell awk 'BEGIN { m = $(words $(TO_DO)) * $(MINUTES_A_RUN); printf m < 90 ? "%.0f minutes" : "%.0f hours", m < 90 ? m : m / 60 }'))
+$(info SCALE=$(SCALE): $(words $(TO_DO)) of $(words $(sort $(WANTED))) runs to do; each shows its own time left)
 OUTDATED := $(shell $(PYTHON) -m running.outdated $(addprefix $(RUNS)/,$(filter-out $(TO_DO),$(sort $(WANTED)))) 2>/dev/null)
 $(if $(OUTDATED),$(info $(OUTDATED)))
 endif
@@ -158,6 +155,14 @@ demo: | $(VENV)
 
 test: | $(VENV)
 	$(PYTHON) -m pytest
+
+# The oldest versions that pyproject.toml allows, and then the newest ones on another Python. Each takes several GB.
+NEWER_PYTHON = python3.13
+test-versions:
+	python3 tools/environment.py .venv-oldest --versions oldest
+	.venv-oldest/bin/python -m pytest
+	$(NEWER_PYTHON) tools/environment.py .venv-newest --versions newest
+	.venv-newest/bin/python -m pytest
 
 lint: | $(VENV)
 	$(PYTHON) -m ruff check .

@@ -17,7 +17,7 @@ from data import cli
 from data.cli import InputError, note, number, positive
 from data.labels import is_numbered
 from data.splits import Splits
-from data.tasks import CUSTOM, TASKS, Task, add_choices_flag, with_fields
+from data.tasks import CUSTOM, TASKS, Task, add_choices_flag, add_right_flag, with_fields
 from model.tokenizer import Tokenizer
 from running import flags
 from running.hub import locate_roberta
@@ -49,6 +49,7 @@ def parse_args() -> Namespace:
     add("--keep", choices=["best", "last"], default="last", help="the check with the best dev accuracy, or the last")
     flags.add_training_flags(parser)
     add_choices_flag(parser)
+    add_right_flag(parser)
     flags.add_remedy_flags(parser)
     add_json_flag(parser)
     args = parser.parse_flags()

@@ -12,11 +12,16 @@ from analysis.tables import Cell, Number, Table
 from data.cli import InputError
 
 _TRIVIAL = 0.5  # points above a curve that its coarseness alone could give
+_ONE_RUN = (
+    "With one run on a side, this compares only those models, and says nothing of their recipes: two seeds of one "
+    "recipe often differ as clearly. Give three seeds or more a side."
+)
 _NEAR = 2.0  # within so many points of a curve, a model is on it
 MEANINGS = {
     "better": "The new model does what no shift of the old one does.",
     "worse": "The new model has lost accuracy, and no shift is seen to win it back.",
     "shift_only": "The accuracies moved, but about as shifting the old model's logits moves them.",
+    "no_control": "The accuracies moved, but without the old model's logits or probs, a shift can't be ruled out.",
     "no_clear_change": "These predictions show no clear gain or loss beyond what a shift could give.",
 }
 
@@ -28,6 +33,7 @@ class Comparison:
     curve: np.ndarray | None  # (points, 2) the old model's ordinary and challenge accuracy under shifts
     points: dict[str, list[float]]  # the same two for the models before and after
     ahead: Number | None  # the new model's height over the old one's curve
+    caution: str = ""
 
 
 def hans_sides(whole: Side) -> list[Side]:
@@ -63,6 +69,8 @@ def _verdict(changes: Sequence[Number], ahead: Number | None, behind: Number | N
         return "worse"
     if (gained or lost) and ahead and ahead.value < _NEAR and not (behind and behind.value >= _NEAR):
         return "shift_only"
+    if (gained or lost) and ahead is None:
+        return "no_control"
     return "no_clear_change"
 
 
@@ -81,8 +89,7 @@ def compare(sides: Sequence[Side]) -> Comparison:
         points["after"].append(after.value)
     seeds = len(sides[0].before), len(sides[0].after)
     notes = [f"Seeds: {seeds[0]} before, {seeds[1]} after."]
-    if min(seeds) == 1:
-        notes[0] += " With one, an interval says nothing of how that model's seeds differ."
+    caution = _ONE_RUN if min(seeds) == 1 else ""
 
     ahead = behind = curve = None
     tables = [Table("Accuracy", ["rows", "n", "before", "after", "change"], rows, notes)]
@@ -93,7 +100,9 @@ def compare(sides: Sequence[Side]) -> Comparison:
         tables.append(_control_table(sides, ahead, behind, curve, points["after"]))
     else:
         notes.append("The control could not be run without the old model's `logits` or `probs`, so no gain is shown.")
-    return Comparison(_verdict(changes, ahead, behind), tables, curve if len(sides) == 2 else None, points, ahead)
+    return Comparison(
+        _verdict(changes, ahead, behind), tables, curve if len(sides) == 2 else None, points, ahead, caution
+    )
 
 
 def _control_table(

@@ -1,5 +1,6 @@
 """Figures. matplotlib is imported only here, and only when one is drawn."""
 
+import io
 import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -54,6 +55,21 @@ def save(path: Path, draw: Callable[..., None], *args: Any, title: str = "") -> 
     with atomic(path) as temporary:
         figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=110)
     return True
+
+
+def svg(draw: Callable[..., None], *args: Any) -> str:
+    """SVG whose words stay text, so that the viewer's own fonts show any script. Empty without matplotlib."""
+    if not can_draw():
+        return ""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": draw.__name__, "font.size": 10}):
+        figure = Figure(layout="constrained")
+        draw(figure, *args)
+        text = io.StringIO()
+        figure.savefig(text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    return "<svg" + text.getvalue().partition("<svg")[2]
 
 
 def panels(figure: Any, rows: int, columns: int, width: float, height: float) -> Any:
@@ -182,20 +198,6 @@ def curves(
     _legend(figure, 2)
 
 
-def cue_shares(figure: Any, cues: Sequence[tuple[str, float, float, float | None]]) -> None:
-    """Each cue is its name, its label's base rate, and that label's share in the training and the test rows."""
-    ax = panels(figure, 1, 1, 7.5, 1.3 + 0.22 * len(cues))[0, 0]
-    base, train, test = 100 * np.array([cue[1:] for cue in cues], dtype=float).T
-    at = np.arange(len(cues))
-    ax.hlines(at, base, train, color="0.7")
-    ax.plot(base, at, "k|", label="base rate")
-    ax.plot(train, at, "ko", markersize=5, label="training rows")
-    ax.plot(test, at, "kx", label="test rows")
-    ax.set_yticks(at, [cue[0] for cue in cues])
-    ax.set(xlabel="the label's share where the cue occurs (%)", ylabel="cue", xlim=(0, 102), ylim=(len(cues), -1))
-    figure.legend(loc="outside lower right", ncols=3, frameon=False)
-
-
 def shift_curve(figure: Any, curve: np.ndarray, points: Mapping[str, Sequence[float]], names: Sequence[str]) -> None:
     ax = panels(figure, 1, 1, 4.8, 4.8)[0, 0]
     curve = np.vstack([[0, curve[0, 1]], curve, [curve[-1, 0], 0]])  # accuracy can always be thrown away
@@ -205,3 +207,17 @@ def shift_curve(figure: Any, curve: np.ndarray, points: Mapping[str, Sequence[fl
     ax.set(xlabel=f"accuracy (%): {names[0]}", ylabel=f"accuracy (%): {names[1]}", xlim=(0, 102), ylim=(0, 102))
     ax.spines[["top", "right"]].set_visible(False)
     _legend(figure, 3)
+
+
+def trade_offs(figure: Any, curves: Mapping[str, Sequence[Any]], paper: Sequence[float]) -> None:
+    """For each template and seed: its ROC curve on HANS, and the point at which the model itself stands."""
+    ax = panels(figure, 1, 1, 5, 5.2)[0, 0]
+    for (name, seeds), colour in zip(curves.items(), (OURS, "0.5"), strict=False):
+        for curve, point in seeds:
+            ax.plot(*curve.T, color=colour, linewidth=1, label=name)
+            ax.plot(*(x.value for x in point), "o", color=colour, clip_on=False)
+    ax.plot([0, 100], [100, 0], "k:", linewidth=0.8, label="guessing")
+    ax.plot(*paper, label="the paper", clip_on=False, **PAPER)
+    ax.set(xlabel="accuracy with cues (%)", ylabel="accuracy without cues (%)", xlim=(0, 101), ylim=(0, 101), aspect=1)
+    ax.spines[["top", "right"]].set_visible(False)
+    _legend(figure, 2)

@@ -51,6 +51,14 @@ def placements(models: Sequence[Lines]) -> np.ndarray:
     return np.array([stats.placements(entailment_scores(lines), positive) for lines in models])
 
 
+def trade_off(lines: Lines) -> np.ndarray:
+    """The ROC curve: (thresholds, 2) accuracies with cues and without, as the threshold for entailment falls."""
+    positive = entailed(lines)[np.argsort(-entailment_scores(lines), kind="stable")]
+    with_cues = np.append(0, positive.cumsum()) / positive.sum()
+    without = 1 - np.append(0, (~positive).cumsum()) / (~positive).sum()
+    return 100 * np.stack([with_cues, without], axis=1)
+
+
 def moved_threshold(untuned: Lines, tuned: Sequence[Lines]) -> list[Lines]:
     """`untuned`, with only its threshold moved, until it says entailment as often as the tuned models do.
 

@@ -170,3 +170,11 @@ def design_effect(residuals: np.ndarray, groups: np.ndarray) -> float:
     numbers = np.sort(groups).searchsorted(groups)  # small ones, which equal groups share
     sums = np.bincount(numbers, residuals)
     return max(1.0, float(sums @ sums) / max(float(residuals @ residuals), 1e-12))
+
+
+def student_tail(t: float, degrees: int) -> float:
+    """The chance that Student's distribution lies above `t`."""
+    angles = np.linspace(math.atan(t / math.sqrt(degrees)), math.pi / 2, 401)  # as in `student_t`
+    middles = (angles[1:] + angles[:-1]) / 2
+    whole = math.sqrt(math.pi) * math.exp(math.lgamma(degrees / 2) - math.lgamma((degrees + 1) / 2))
+    return float(np.mean(np.cos(middles) ** (degrees - 1)) * (angles[-1] - angles[0]) / whole)

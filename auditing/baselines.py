@@ -8,8 +8,8 @@ from statistics import NormalDist
 import numpy as np
 
 from analysis.tables import Number
-from auditing.features import choice_rules, choice_words
-from auditing.rows import SMALL, Data, Part
+from auditing.features import choice_words, rules_of_the_data
+from auditing.rows import SMALL, Data, Part, checksums
 from auditing.verdict import MIN_CONTEXTS
 from data.predictions import NO_CHOICE
 from data.sampling import folds_by_context, out_of_fold
@@ -22,6 +22,8 @@ TARGET, CONTEXT, BOTH = "n-grams, target alone", "n-grams, context alone", "n-gr
 CHOICES, TEXT = "n-grams, choices alone", "n-grams on the text"
 # A fit makes as many epochs, from one to five, as this many rows allow. The target alone on the test rows gets most.
 THOROUGH, QUICK = 1_200_000, 60_000
+_MANY_LABELS = 50
+_MOST_WEIGHTS = 10_000_000  # for a field, with so many labels
 _FEWEST_OF_A_LABEL = 5  # in a balanced accuracy; one mistyped label would move chance from 33 to 25
 
 
@@ -47,28 +49,50 @@ class Ngrams:
     def __init__(self, data: Data, seed: int) -> None:
         self.data = data
         self.seed = seed
-        texts = [choice_words(data)] if data.task.multiple_choice else list(data.words.values())
-        hashes = word_hashes(data.vocabulary)
+        # The context's n-grams decide little and are most of the memory, so they are kept for a sample of training.
+        self.has_context = np.ones(len(data.rows), bool)
+        if not data.in_folds:
+            self.has_context[data.by_rank(data.train.rows)[QUICK:]] = False
+        texts = [choice_words(data)] if data.task.choices else list(map(self._words, data.task.fields))
         values, counts = [], []
         self.size = 0
         for text in texts:
-            starts = range(0, len(text.counts), CHUNK)
-            edges = np.append(0, text.counts.cumsum())
-            chunks = []
-            for start in starts:
-                words = text.values[edges[start] : edges[min(start + CHUNK, len(text.counts))]]
-                chunks.append(hash_texts(Ragged(hashes[words], text.counts[start : start + CHUNK])))
-            counts += [chunk.counts for chunk in chunks]
-            grams = np.concatenate([chunk.values for chunk in chunks])
-            del chunks
-            grams *= MULTIPLIER  # which carries the last word into the high bits
-            values.append(number_by_high_bits(grams).astype(np.int32) + self.size)
+            bags = self._numbered(text)
+            values.append(bags.values + self.size)
+            counts.append(bags.counts)
             self.size = int(values[-1].max()) + 1
         self.bags = Ragged(np.concatenate(values), np.concatenate(counts))
 
+    def _words(self, field: str) -> Ragged:
+        text = self.data.words[field]
+        if field in self.data.task.target:
+            return text
+        return Ragged(text.values[self.has_context.repeat(text.counts)], text.counts * self.has_context)
+
+    def _numbered(self, text: Ragged) -> Ragged:
+        hashes = word_hashes(self.data.vocabulary)
+        edges = np.append(0, text.counts.cumsum())
+        chunks = []
+        for start in range(0, len(text.counts), CHUNK):
+            words = text.values[edges[start] : edges[min(start + CHUNK, len(text.counts))]]
+            chunks.append(hash_texts(Ragged(hashes[words], text.counts[start : start + CHUNK])))
+        counts = np.concatenate([chunk.counts for chunk in chunks])
+        grams = np.concatenate([chunk.values for chunk in chunks])
+        del chunks
+        grams *= MULTIPLIER  # which carries the last word into the high bits
+        numbers = number_by_high_bits(grams).astype(np.int32, copy=False)
+        if len(self.data.task.labels) <= _MANY_LABELS:
+            return Ragged(numbers, counts)
+        # Each n-gram costs a weight for each label, so keep the commonest. Every text has the end token, which stays.
+        times = np.bincount(numbers)
+        cut = np.sort(times)[::-1][_MOST_WEIGHTS // len(self.data.task.labels) :].max(initial=1)
+        is_kept = times[numbers] > min(cut, len(counts) - 1)
+        kept_counts = np.add.reduceat(is_kept, counts.cumsum() - counts, dtype=np.int64)
+        return Ragged(np.unique(numbers[is_kept], return_inverse=True)[1].astype(np.int32), kept_counts)
+
     def _bags_of(self, rows: np.ndarray, fields: Sequence[str]) -> Ragged:
         """A bag for each row; in multiple choice, for each of its choices."""
-        if self.data.task.multiple_choice:
+        if self.data.task.choices:
             return self.bags.take((rows[:, None] * len(fields) + np.arange(len(fields))).ravel())
         firsts = np.array([self.data.task.fields.index(field) for field in fields]) * len(self.data.rows)
         by_field = self.bags.take((rows[:, None] + firsts).ravel())
@@ -76,25 +100,32 @@ class Ngrams:
 
     def logits(self, fields: Sequence[str], train: np.ndarray, test: np.ndarray, budget: int) -> np.ndarray:
         """Fit on the rows `train`, and score the rows `test`."""
+        data, labels = self.data, len(self.data.task.labels)
+        if tuple(fields) != data.task.target:
+            train = train[self.has_context[train]]
         rng = np.random.RandomState(self.seed)
-        train = train[rng.permutation(len(train))]
-        gold = np.eye(len(self.data.task.labels), dtype=np.float32)[self.data.train.gold[train]]
-        epochs = max(1, min(5, budget // len(train)))
+        train = data.by_rank(train)[rng.permutation(len(train))]
+        gold = np.eye(labels, dtype=np.float32)[data.train.gold[train]]
+        epochs = max(1, min(5, budget // len(train) // (1 + labels // _MANY_LABELS)))
         steps = schedule(len(train), epochs, 0.5, rng)
-        bags = self._bags_of(train, fields)
-        if self.data.task.multiple_choice:
-            absent = np.where(self.data.offered, 0, NO_CHOICE).astype(np.float32)
-            weights = fit_choices(bags, self.size, gold, steps, absent[train])[:, None]
-            bias = absent[test]
+        if data.task.choices:
+            absent = np.where(data.offered, 0, NO_CHOICE).astype(np.float32)
+            weights = fit_choices(self._bags_of(train, fields), self.size, gold, steps, absent[train])[:, None]
+            # A tie is broken by the choices' text, or else the first place would always win it.
+            texts = checksums(row[field] for row in data.rows_of(test) for field in fields).reshape(len(test), -1)
+            bias = absent[test] + (1e-5 * texts / 2**32).astype(np.float32)
         else:
-            weights, bias = fit_bags(bags, self.size, gold, steps)
-        bags = self._bags_of(test, fields)
-        return bag_logits(weights.take(bags.values, axis=0), bags.counts).reshape(len(test), -1) + bias
+            weights, bias = fit_bags(self._bags_of(train, fields), self.size, gold, steps)
+        scores = []
+        for some in np.array_split(test, 1 + len(test) * labels // 30_000):
+            bags = self._bags_of(some, fields)
+            scores.append(bag_logits(weights.take(bags.values, axis=0), bags.counts).reshape(len(some), -1))
+        return np.concatenate(scores) + bias
 
     def out_of_fold(self, fields: Sequence[str], rows: np.ndarray) -> np.ndarray:
         """Logits for training rows, each from a fit that saw neither the row nor its context."""
         _, contexts = np.unique(self.data.contexts[rows], return_inverse=True)
-        fold_of = folds_by_context(contexts, 5 if len(rows) <= 2 * SMALL else 2, self.seed)
+        fold_of = folds_by_context(contexts, 5 if len(rows) <= 2 * SMALL or self.data.in_folds else 2, self.seed)
 
         def score(fitted: np.ndarray, held_out: np.ndarray) -> np.ndarray:
             return self.logits(fields, rows[fitted], rows[held_out], QUICK)
@@ -112,14 +143,14 @@ class Ngrams:
 def inputs(data: Data) -> dict[str, tuple[str, ...]]:
     """The n-gram baselines, and the fields that each sees. The first is the target's."""
     task = data.task
-    if task.multiple_choice or not task.context:
-        return {CHOICES if task.multiple_choice else TEXT: task.target}
+    if task.choices or not task.context:
+        return {CHOICES if task.choices else TEXT: task.target}
     return {TARGET: task.target, CONTEXT: task.context, BOTH: task.fields}
 
 
 def _mean(values: np.ndarray, weights: np.ndarray, contexts: np.ndarray, centres: np.ndarray) -> tuple[Number, float]:
     """A weighted mean in percent, and its standard error. Rows of one context may err together."""
-    value = 100 * float(weights @ values)
+    value = round(100 * float(weights @ values), 9)
     error = 100 * math.sqrt((np.bincount(contexts, weights * (values - centres)) ** 2).sum())
     error = max(error, 150 * float(weights.max()))  # all right or all wrong on a few rows proves little
     return Number(value, None, max(0, value - 1.96 * error), min(100, value + 1.96 * error)), error
@@ -136,7 +167,7 @@ def score(data: Data, part: Part, rows: np.ndarray, hits: np.ndarray, fair_hits:
     gold, contexts = part.gold[rows], data.contexts[rows]
     evenly = np.full(len(rows), 1 / len(rows))
     accuracy, error = _mean(hits, evenly, contexts, hits.mean())
-    if data.task.multiple_choice:
+    if data.task.choices:
         return Score(accuracy, accuracy, 100 * float((1 / data.offered[rows].sum(1)).mean()), error, len(set(contexts)))
     fair_hits = hits if fair_hits is None else fair_hits
     counts = np.bincount(gold)
@@ -147,14 +178,22 @@ def score(data: Data, part: Part, rows: np.ndarray, hits: np.ndarray, fair_hits:
     return Score(accuracy, balanced, 100 / int(counted.sum()), error, len(set(contexts)))
 
 
+def classes_of(data: Data, part: Part, rows: np.ndarray, logits: np.ndarray) -> np.ndarray:
+    """The n-grams' answers, as the part's classes. A choice with the right one's text is the right one."""
+    answers = np.array([part.class_of(label) for label in data.task.labels])[logits.argmax(1)]
+    for n, row in enumerate(data.rows_of(rows) if data.task.choices else ()):
+        if row[data.task.choices[answers[n]]] == row[row["label"]]:
+            answers[n] = part.gold[rows[n]]
+    return answers
+
+
 def hits_of(data: Data, part: Part, rows: np.ndarray, logits: np.ndarray) -> np.ndarray:
-    classes = np.array([part.class_of(label) for label in data.task.labels])
-    return classes[logits.argmax(1)] == part.gold[rows]
+    return classes_of(data, part, rows, logits) == part.gold[rows]
 
 
 def score_logits(data: Data, part: Part, rows: np.ndarray, logits: np.ndarray) -> Score:
     hits = hits_of(data, part, rows, logits)
-    if data.task.multiple_choice:
+    if data.task.choices:
         return score(data, part, rows, hits)
     # With a rare label, the plain answer may be one label throughout, which would prove nothing.
     counts = data.train.base_rates * len(data.train.rows)
@@ -165,11 +204,11 @@ def score_logits(data: Data, part: Part, rows: np.ndarray, logits: np.ndarray) -
 def rule_scores(data: Data, rows: np.ndarray) -> dict[str, Score]:
     """The baselines that need no training, on these test rows."""
     gold = data.test.gold[rows]
-    if not data.task.multiple_choice:
+    if not data.task.choices:
         commonest = int(np.bincount(gold).argmax())
         return {f"majority: always {data.test.classes[commonest]}": score(data, data.test, rows, gold == commonest)}
     scores = {}
-    for rule in choice_rules(data):
+    for rule in rules_of_the_data(data):
         picked = np.zeros(data.offered.shape)
         picked.flat[rule.units] = 1
         scores[rule.name] = score(data, data.test, rows, picked[rows, gold] / picked[rows].sum(1))  # a tie is a guess

@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from analysis import stats
-from auditing.features import ENDINGS, MIN_ROWS, STYLE, Feature
+from auditing.features import ENDINGS, MIN_ROWS, STYLE, Feature, whole_word, written
 from auditing.rows import Data, Part
 from data.sampling import folds_by_context
+from data.tokens import is_unspaced
 
 RIGHT, WRONG = "right", "wrong"  # what a cue says of a choice
 FALSE_DISCOVERIES = 0.01
 MIN_STRENGTH = 0.1
+_MOST_GROWN = 100  # letters of a script without spaces, into whole words
 _WORTH_A_TEST = 2.3  # no lower z can pass
 
 
@@ -62,6 +64,18 @@ class Cue:
     in_test: str  # holds, vanishes, reverses or untested
     example: int | None  # a training row where it is right
     confirmed: bool = True  # a user's own cue is tested on the model even if it is not
+    is_named: bool = False  # by the user
+    is_of_a_choice: bool = False  # then its label is RIGHT or WRONG, which a user's own labels may be called too
+
+    @property
+    def fails(self) -> bool:
+        """In the test rows."""
+        return self.in_test in ("vanishes", "reverses")
+
+    @property
+    def is_harmful(self) -> bool:
+        """Any other cue may be fair evidence, as "excellent" is in a review."""
+        return self.fails or self.is_named
 
     @property
     def name(self) -> str:
@@ -85,7 +99,7 @@ def marked_choices(data: Data, units: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 def pointing(data: Data, part: Part, feature: Feature, label: str) -> tuple[np.ndarray, np.ndarray]:
     """The part's rows that have the cue, and (those rows, classes) the answers that it points to."""
-    if data.task.multiple_choice:
+    if data.task.choices:
         rows, marked = marked_choices(data, feature.units)
         points = marked if label == RIGHT else data.offered[rows] & ~marked
     else:
@@ -97,7 +111,7 @@ def pointing(data: Data, part: Part, feature: Feature, label: str) -> tuple[np.n
 
 def _trials(data: Data, part: Part, feature: Feature, label: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows that have the cue, whether it is right on each, and the chance of that."""
-    if data.task.multiple_choice:
+    if data.task.choices:
         rows, points = pointing(data, part, feature, label)
         return rows, points[np.arange(len(rows)), part.gold[rows]], points.sum(1) / data.offered[rows].sum(1)
     answer = part.class_of(label)
@@ -109,26 +123,25 @@ def tally(data: Data, part: Part, feature: Feature, label: str) -> Tally:
     rows, is_right, chance = _trials(data, part, feature, label)
     if not len(rows):
         return Tally(0, 0.0, 0.0, 0.0)
-    # Rows that share a context are not independent.
-    independent = len(rows) / stats.design_effect(is_right - chance, data.contexts[rows])
+    # Rows that share a context, or a target, are not independent.
+    crowding = [stats.design_effect(is_right - chance, groups[rows]) for groups in (data.contexts, data.targets)]
+    independent = len(rows) / max(crowding)
     return Tally(len(rows), int(np.count_nonzero(is_right)) / len(rows), float(chance.sum()) / len(rows), independent)
 
 
 def leanings(data: Data, feature: Feature) -> dict[str, float]:
     """A quick z-score for each label in the training rows, as if they were independent. Empty if they are too few."""
-    if data.task.multiple_choice:
+    if data.task.choices:
         rows, is_right, chance = _trials(data, data.train, feature, RIGHT)
         z = float((is_right - chance).sum() / np.sqrt((chance * (1 - chance)).sum() + 1e-9))
         return {RIGHT: z, WRONG: -z} if len(rows) >= MIN_ROWS else {}
     trained = feature.units[: feature.units.searchsorted(len(data.train.rows))]  # the training rows come first
     if len(trained) < MIN_ROWS:
         return {}
-    counts = np.bincount(data.train.gold[trained], minlength=len(data.task.labels)).tolist()
-    scores = {}
-    for label, count, rate in zip(data.task.labels, counts, data.train.base_rates.tolist(), strict=True):
-        expected = len(trained) * rate
-        scores[label] = (count - expected) / math.sqrt(expected * (1 - rate) + 1e-9)
-    return scores
+    counts = np.bincount(data.train.gold[trained], minlength=len(data.task.labels))
+    expected = len(trained) * data.train.base_rates
+    z_scores = (counts - expected) / np.sqrt(expected * (1 - data.train.base_rates) + 1e-9)
+    return dict(zip(data.task.labels, z_scores.tolist(), strict=True))
 
 
 def _in_test(train: Tally, test: Tally) -> str:
@@ -145,10 +158,13 @@ def _in_test(train: Tally, test: Tally) -> str:
 def make_cue(data: Data, feature: Feature, label: str, confirmed: bool = True) -> Cue:
     rows, is_right, _ = _trials(data, data.train, feature, label)
     train, test = tally(data, data.train, feature, label), tally(data, data.test, feature, label)
-    shown = rows[is_right][:50]
+    shown = data.by_rank(rows[is_right])[:50]
     example = int(shown[abs(data.lengths[shown] - 90).argmin()]) if len(shown) else None  # neither a scrap nor a page
     in_test = _in_test(train, test) if confirmed else "untested"
-    return Cue(feature, label, train, test, len(rows) / len(data.train.rows), in_test, example, confirmed)
+    coverage = len(rows) / len(data.train.rows)
+    return Cue(
+        feature, label, train, test, coverage, in_test, example, confirmed, is_of_a_choice=bool(data.task.choices)
+    )
 
 
 def _holds_in_both_halves(data: Data, feature: Feature, label: str, half: np.ndarray) -> bool:
@@ -175,8 +191,21 @@ def find_cues(data: Data, features: Sequence[Feature], seed: int) -> tuple[list[
     for _, feature, label in candidates[: max(passing, default=0)]:
         if _holds_in_both_halves(data, feature, label, half):
             cues.append(make_cue(data, feature, label))
-    cues.sort(key=lambda cue: (-round(cue.worth, 9), cue.name))
-    return _without_repeats(data, cues), tests
+    cues = _by_worth(cues)
+    for n, cue in enumerate(cues[:_MOST_GROWN]):
+        if cue.feature.is_lexical and is_unspaced(cue.feature.text):
+            cues[n] = make_cue(data, whole_word(data, cue.feature), cue.label)
+    return _without_repeats(data, _by_worth(cues)), tests
+
+
+def _by_worth(cues: Sequence[Cue]) -> list[Cue]:
+    different = {(cue.feature.field, cue.feature.text): cue for cue in cues}
+    return sorted(different.values(), key=lambda cue: (-round(cue.worth, 9), cue.name))
+
+
+def _is_a_whole(cue: Cue) -> bool:
+    """A stock answer, or a word of a script without spaces."""
+    return len(cue.feature.text.split()) > (1 if is_unspaced(cue.feature.text) else 2)
 
 
 def _owes_all_to(data: Data, word: Cue, whole: Cue) -> bool:
@@ -198,17 +227,16 @@ def _without_repeats(data: Data, cues: Sequence[Cue]) -> list[Cue]:
     """Drop a word pair that is no better than one of its words, and a word that is only part of something else."""
     words = {(cue.feature.field, cue.feature.text, cue.label): cue for cue in cues if cue.feature.is_lexical}
     wholes = [cue for cue in cues if cue.feature.field == STYLE]
-    wholes += [cue for cue in words.values() if len(cue.feature.text.split()) > 2]
+    wholes += [cue for cue in words.values() if _is_a_whole(cue)]
     repeats = set()
     for (field, text, label), cue in words.items():
         parts = [words.get((field, part, label)) for part in text.split()]
         has_its_word = len(parts) > 1 and any(part and _stands_for(data, part, cue) for part in parts)
         if has_its_word or any(_owes_all_to(data, cue, whole) for whole in wholes):
             repeats.add(cue)
+    stock_answers = [whole for whole in wholes if whole.feature.is_lexical and whole.is_of_a_choice]
     for cue in cues:
-        if not cue.feature.is_lexical and any(
-            _mirrors(data, cue, whole) for whole in wholes if whole.feature.is_lexical
-        ):
+        if not cue.feature.is_lexical and any(_mirrors(data, cue, whole) for whole in stock_answers):
             repeats.add(cue)
     return [cue for cue in cues if cue not in repeats]
 
@@ -222,7 +250,7 @@ def _mirrors(data: Data, cue: Cue, stock_answer: Cue) -> bool:
 
 
 def _stands_for(data: Data, word: Cue, phrase: Cue) -> bool:
-    if len(phrase.feature.text.split()) > 2 and _owes_all_to(data, word, phrase):
+    if _is_a_whole(phrase) and _owes_all_to(data, word, phrase):
         return False
     return word.train.share > phrase.train.share - 0.05 or word.worth > phrase.worth
 
@@ -231,9 +259,25 @@ def users_cue(data: Data, feature: Feature, cues: Sequence[Cue]) -> Cue:
     """The cue that was found for a feature; or else one for the label that it leans to, however slightly."""
     for cue in cues:
         if (cue.feature.field, cue.feature.text) == (feature.field, feature.text):
-            return cue
-    labels = (RIGHT, WRONG) if data.task.multiple_choice else data.task.labels
+            return replace(cue, feature=feature, is_named=True)
+    labels = (RIGHT, WRONG) if data.task.choices else data.task.labels
     tallies = {label: tally(data, data.train, feature, label) for label in labels}
     label = max(tallies, key=lambda label: tallies[label].z)
     is_clear = tallies[label].chance_above(tallies[label].base_rate) < FALSE_DISCOVERIES / len(labels)
-    return make_cue(data, feature, label, confirmed=is_clear)
+    return replace(make_cue(data, feature, label, confirmed=is_clear), is_named=True)
+
+
+def leading(cues: Sequence[Cue], count: int) -> list[Cue]:
+    """The cues that matter most. Those that fail on the test rows come first, unless they are slight."""
+    slight = cues[0].worth / 4 if cues else 0
+    failing = [cue for cue in cues if cue.fails and cue.worth >= slight]
+    return list(dict.fromkeys([*failing[: count - 1], *cues]))[:count]
+
+
+def short_name(cue: Cue) -> str:
+    """For a sentence or a chart: a word without its field, and a measure without its threshold."""
+    if cue.feature.is_lexical:
+        return f'"{cue.feature.spelling or written(cue.feature.text)}"'
+    if cue.feature.field == STYLE:
+        return cue.name
+    return cue.name.partition(" (")[0].removeprefix("length: ")

@@ -3,7 +3,9 @@
 A feature belongs to units. A unit is a row; in multiple choice it is one choice, numbered row * choices + choice.
 """
 
-from collections import defaultdict
+import re
+from array import array
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -13,7 +15,7 @@ import numpy as np
 from auditing.rows import Data
 from data.cli import InputError
 from data.tasks import bare
-from data.tokens import Ragged, is_word, overlap_shares, words
+from data.tokens import Ragged, is_unspaced, is_word, overlap_shares, words
 
 MIN_ROWS = 10  # rarer features are not tested
 CHOICE = "choice"  # the field of a word that belongs to any of the choices
@@ -21,25 +23,54 @@ LENGTH = "(length)"
 OVERLAP = "(overlap)"
 STYLE = "(style)"
 POSITION = "(position)"
+FORMAT = "(format)"
+_FORMATS = {"a list": r"^\s*(?:[-*•+]|\d+[.)])\s", "a heading": r"^#{1,6}\s", "bold text": r"\*\*\S.*?\*\*"}
 ENDINGS = {".": "a full stop", "!": "an exclamation mark", "?": "a question mark", "": "no punctuation"}
 
 
 @dataclass(frozen=True)
 class Feature:
-    field: str  # or LENGTH, OVERLAP, STYLE or POSITION
+    field: str  # or LENGTH, OVERLAP, STYLE, POSITION or FORMAT
     text: str
     name: str  # for people
     units: np.ndarray  # sorted
     within: str = ""  # for a word or a style: the field that it can be put into
     impose: Callable[[str], str] | None = None  # for a style: gives it to a text
+    spelling: str = ""  # for a word that the user named: as it was typed
 
     @property
     def is_lexical(self) -> bool:
-        return self.field not in (LENGTH, OVERLAP, STYLE, POSITION)
+        return self.field not in (LENGTH, OVERLAP, STYLE, POSITION, FORMAT)
 
 
-def _word_feature(field: str, text: str, units: np.ndarray) -> Feature:
-    return Feature(field, text, f'"{text}" in {"a" if field == CHOICE else "the"} {field}', units, field)
+def written(text: str) -> str:
+    """A feature's words as its script writes them."""
+    return text.replace(" ", "") if " " in text and all(map(is_unspaced, text.split())) else text
+
+
+def pattern_of(feature: Feature) -> re.Pattern[str]:
+    """Finds a word feature in a text. Its group is the words."""
+    phrase = r"\s*".join(map(re.escape, feature.text.split()))
+    needs_edges = is_word(feature.text) and not is_unspaced(feature.text)
+    return re.compile(rf"(?<!\w)({phrase})(?!\w)" if needs_edges else f"({phrase})", re.IGNORECASE)
+
+
+def text_of(data: Data, feature: Feature, unit: int) -> str:
+    if data.task.choices:
+        row, choice = divmod(unit, len(data.task.choices))
+        return data.rows[row][data.task.choices[choice]]
+    return data.rows[unit][feature.within]
+
+
+def some_units(data: Data, feature: Feature, count: int = 50) -> list[int]:
+    """A sample of the units that have the feature."""
+    ranks = data.rank[feature.units // max(1, len(data.task.choices))]
+    return feature.units[ranks.argsort(kind="stable")[:count]].tolist()
+
+
+def _word_feature(field: str, text: str, units: np.ndarray, spelling: str = "") -> Feature:
+    name = f'"{spelling or written(text)}" in {"a" if field == CHOICE else "the"} {field}'
+    return Feature(field, text, name, units, field, spelling=spelling)
 
 
 def choice_words(data: Data) -> Ragged:
@@ -50,7 +81,7 @@ def choice_words(data: Data) -> Ragged:
 
 
 def _texts(data: Data) -> dict[str, Ragged]:
-    return {CHOICE: choice_words(data)} if data.task.multiple_choice else data.words
+    return {CHOICE: choice_words(data)} if data.task.choices else data.words
 
 
 def _is_word(data: Data) -> np.ndarray:
@@ -58,26 +89,33 @@ def _is_word(data: Data) -> np.ndarray:
     return np.array([is_word(token) for token in data.vocabulary], bool)
 
 
-def _words_and_pairs(data: Data, field: str, text: Ragged) -> Iterator[Feature]:
-    size, units, unit = len(data.vocabulary), len(text.counts), text.row_numbers()
-    ids = text.values.astype(np.int64)
-    are_words = _is_word(data)[ids]
-    paired = are_words[:-1] & are_words[1:] & (unit[:-1] == unit[1:])
-    pairs = (ids[:-1][paired] + 1) * size + ids[1:][paired]  # all above the numbers of single words
-    found = np.concatenate([ids * units + unit, pairs * units + unit[1:][paired]])
-    found.sort()
-    keys, where = np.divmod(found[np.diff(found, prepend=-1) > 0], units)
-    starts = np.flatnonzero(np.diff(keys, prepend=-1))
+def _common(keys: np.ndarray, unit: np.ndarray, units: int) -> Iterator[tuple[int, np.ndarray]]:
+    """Each key that enough units have, and those units. `keys` is overwritten, to spare memory."""
+    keys *= units
+    keys += unit
+    keys.sort()
+    keys = keys[np.append(True, keys[1:] != keys[:-1])[: len(keys)]]
+    where = (keys % units).astype(np.int32)
+    keys //= units
+    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
     ends = np.append(starts, len(keys))[1:]
-    common = ends - starts >= MIN_ROWS
-    for key, start, end in np.stack([keys[starts], starts, ends], axis=1)[common].tolist():
-        first, last = divmod(key, size)
-        shown = f"{data.vocabulary[first - 1]} {data.vocabulary[last]}" if first else data.vocabulary[last]
-        yield _word_feature(field, shown, where[start:end])
+    for key, start, end in np.stack([keys[starts], starts, ends], axis=1)[ends - starts >= MIN_ROWS].tolist():
+        yield key, where[start:end]
 
 
-def named_feature(data: Data, phrase: str) -> Feature:
-    """The user's own cue, in the field where it is commonest; in the target if it is nowhere."""
+def _words_and_pairs(data: Data, field: str, text: Ragged) -> Iterator[Feature]:
+    size, unit = len(data.vocabulary), text.row_numbers()
+    for word, units in _common(text.values.astype(np.int64), unit, len(text.counts)):
+        yield _word_feature(field, data.vocabulary[word], units)
+    are_words = _is_word(data)[text.values]
+    paired = are_words[:-1] & are_words[1:] & (unit[:-1] == unit[1:])
+    pairs = text.values[:-1][paired].astype(np.int64) * size + text.values[1:][paired]
+    for pair, units in _common(pairs, unit[1:][paired], len(text.counts)):
+        yield _word_feature(field, f"{data.vocabulary[pair // size]} {data.vocabulary[pair % size]}", units)
+
+
+def named_feature(data: Data, phrase: str, within: str = "") -> Feature:
+    """A phrase in the field `within`; or else where it is commonest, and in the target if it is nowhere."""
     wanted = words(phrase)
     if not wanted:
         raise InputError("--cue is empty; give a word or a phrase")
@@ -91,8 +129,23 @@ def named_feature(data: Data, phrase: str) -> Feature:
             starts = starts[(text.values[starts + offset] == number) & (unit[starts + offset] == unit[starts])]
         found[field] = np.unique(unit[starts])
     in_target = [field for field in found if field not in data.task.context and len(found[field])]
-    field = max(in_target or found, key=lambda field: len(found[field]))
-    return _word_feature(field, " ".join(wanted), found[field])
+    field = within or max(in_target or found, key=lambda field: len(found[field]))
+    return _word_feature(field, " ".join(wanted), found[field], phrase.strip())
+
+
+def whole_word(data: Data, feature: Feature) -> Feature:
+    """Where a script has no spaces, a feature is a letter or two. Add the letters that nearly always come with them."""
+    texts = [text_of(data, feature, unit) for unit in some_units(data, feature)]
+    word = written(feature.text)
+    while len(word) < 30:
+        longer: Counter[str] = Counter()
+        for text in texts:
+            longer.update({*re.findall(f".{re.escape(word)}", text), *re.findall(f"{re.escape(word)}.", text)})
+        usual = [x for x in sorted(longer) if longer[x] >= 0.9 * len(texts) and is_unspaced(x) and is_unspaced(x[-1])]
+        if not usual:
+            break
+        word = usual[0]
+    return feature if word == written(feature.text) else named_feature(data, word, feature.within)
 
 
 def overlap(data: Data, field: str) -> np.ndarray:
@@ -135,7 +188,7 @@ def _styles(field: str, texts: Sequence[str]) -> Iterator[Feature]:
     }
     for mark, name in ENDINGS.items():
         impose[f"ends with {name}"] = partial(_end_with, mark)
-    units = defaultdict(list)
+    units: dict[str, array] = defaultdict(partial(array, "i"))
     for n, text in enumerate(texts):
         units[_case(text)].append(n)
         units[_ending(text[-1:])].append(n)
@@ -158,11 +211,22 @@ def choice_rules(data: Data) -> Iterator[Feature]:
     if data.task.context:
         shares = np.stack([overlap(data, field) for field in fields], axis=1)
         scores[OVERLAP, "the choice with most overlap"] = shares
+    for what, pattern in _FORMATS.items():
+        search = re.compile(pattern, re.MULTILINE).search
+        has_it = np.stack([[bool(search(row[field])) for row in data.rows] for field in fields], axis=1)
+        if has_it.any(1).sum() >= MIN_ROWS:
+            scores[FORMAT, f"the choice with {what}"] = has_it
     for n, field in enumerate(fields):
-        scores[POSITION, f"position {n + 1} ({field})"] = np.eye(len(fields))[[n] * len(data.rows)]
+        name = f"position {n + 1}" if data.is_ordered else f"position {n + 1} ({field})"
+        scores[POSITION, name] = np.eye(len(fields))[[n] * len(data.rows)]
     for (kind, name), values in scores.items():
         values = np.where(data.offered, values, -np.inf)
         yield Feature(kind, name, name, np.flatnonzero(values == values.max(1, keepdims=True)))
+
+
+def rules_of_the_data(data: Data) -> list[Feature]:
+    """If the file always lists the right choice in one place, that is its layout and no shortcut."""
+    return [rule for rule in choice_rules(data) if rule.field != POSITION or not data.label_never_varies]
 
 
 def _whole_choices(texts: Sequence[str]) -> Iterator[Feature]:
@@ -180,11 +244,11 @@ def all_features(data: Data) -> list[Feature]:
     features: list[Feature] = []
     for field, text in _texts(data).items():
         features += _words_and_pairs(data, field, text)
-    if task.multiple_choice:
+    if task.choices:
         choices: list[str] = []
         for row in data.rows:
             choices += [row[field] for field in task.target]
-        return [*features, *_whole_choices(choices), *_styles(CHOICE, choices), *choice_rules(data)]
+        return [*features, *_whole_choices(choices), *_styles(CHOICE, choices), *rules_of_the_data(data)]
     for field in task.fields:
         features += _styles(field, [row[field] for row in data.rows])
         shown = field.replace("{", "{{").replace("}", "}}")

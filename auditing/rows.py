@@ -1,9 +1,11 @@
 """Step 1: the user's rows, checked, divided into training and test rows, and split into words once."""
 
 import os
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +13,15 @@ import numpy as np
 
 from data.cli import InputError
 from data.labels import is_right, unknown_label
-from data.reader import check_rows, read_task
-from data.sampling import context_numbers, split_by_context
-from data.tasks import HANS, Row, Task, with_labels
+from data.reader import read_task
+from data.sampling import context_numbers, split_by_context, stable_hash
+from data.tasks import HANS, OWN_NAMES, Row, Task, offered, with_labels
 from data.tokens import Ragged, number_words
 
 SMALL = 5000  # rows; a lone file of no more is audited in folds
-Rows = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
+ORDERED = "#ordered"  # ends the id of a row whose choices the audit has put in another order
+_MOST_TWINS = 10  # more rows than this with the same choices, such as Yes and No, are no twins
+Rows = str | os.PathLike[str] | Iterable[Any]  # a path, several paths, a table, or dicts
 
 
 @cache
@@ -46,7 +50,7 @@ class Data:
     train: Part
     test: Part
     in_folds: bool  # then both parts are all the rows
-    contexts: np.ndarray  # (rows,) equal contexts share a number
+    contexts: np.ndarray  # (rows,) equal contexts share a number, and so do twins
     vocabulary: list[str]
     words: dict[str, Ragged]  # by field: each row's words, as places in the vocabulary
     offered: np.ndarray  # (rows, targets) false for a choice that a row lacks
@@ -55,48 +59,88 @@ class Data:
     def rows_of(self, places: Iterable[int]) -> list[Row]:
         return [self.rows[n] for n in places]
 
+    @cached_property
+    def rank(self) -> np.ndarray:
+        """(rows,) a random order that depends on the rows' content, and not on their order in the file."""
+        keys = [checksums(row[field] for row in self.rows) for field in ("id", "label", *self.task.fields)]
+        mixed = np.bitwise_xor.reduce([key * (2 * n + 1) for n, key in enumerate(keys[2:])])
+        return np.lexsort([*keys[:2], mixed]).argsort()
 
-def _plain(value: Any) -> Any:
-    """A cell of a pandas or numpy table as Python's own value."""
-    if type(value).__name__ in ("NAType", "NaTType"):
-        return None
-    return value.tolist() if hasattr(value, "tolist") else value
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """(rows,) equal targets share a number. So do twins: questions with the same choices."""
+        texts = (tuple(sorted(row[field].lower() for field in self.task.target)) for row in self.rows)
+        number: dict[tuple[str, ...], int] = {}
+        numbers = np.fromiter((number.setdefault(text, n) for n, text in enumerate(texts)), int, len(self.rows))
+        if self.task.choices:
+            return np.where(np.bincount(numbers)[numbers] > _MOST_TWINS, np.arange(len(numbers)), numbers)
+        return numbers
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.rows[-1]["id"].endswith(ORDERED)
+
+    @cached_property
+    def label_never_varies(self) -> bool:
+        return bool(self.task.choices) and is_always_right(self.rows) is not None
+
+    def by_rank(self, places: np.ndarray) -> np.ndarray:
+        return places[self.rank[places].argsort()]
+
+
+def checksums(texts: Iterable[str]) -> np.ndarray:
+    return np.fromiter(map(zlib.crc32, map(str.encode, texts)), np.uint32)
+
+
+def paths_of(source: Any) -> list[Path]:
+    """None at all, for rows that are given in Python."""
+    several = source if isinstance(source, list | tuple) else [source]
+    return [Path(path) for path in several] if all(isinstance(path, str | os.PathLike) for path in several) else []
 
 
 def name_of(source: Rows, role: str) -> str:
-    return str(source) if isinstance(source, str | os.PathLike) else role
-
-
-def _read(source: Any, role: str, task: Task, label_map: Mapping[str, str], labelled: bool) -> tuple[Task, list[Row]]:
-    if isinstance(source, str | os.PathLike):
-        return read_task(Path(source), task, label_map, labelled)
-    if hasattr(source, "iloc"):  # a pandas table would give its column names
-        source = source.to_dict("records")
-    records = list(source) if isinstance(source, Iterable) else []
-    if not records or not all(isinstance(record, Mapping) for record in records):
-        raise InputError(f"{role} must be a path, a table, or a list with a dict for each example")
-    rows = []
-    for n, record in enumerate(records):
-        rows.append(Row({str(key): _plain(value) for key, value in record.items()}, f"{role}, row {n}"))
-    return check_rows(rows, task, label_map, labelled, role)
+    return ", ".join(map(str, paths_of(source))) or role
 
 
 def read_both(
-    train: Rows, test: Rows | None, task: Task, label_map: Mapping[str, str]
+    train: Rows, test: Rows | None, task: Task, label_map: Mapping[str, str], **options: Any
 ) -> tuple[Task, list[Row], list[Row]]:
-    task, train_rows = _read(train, "train", task, label_map, labelled=True)
+    """The `options` are those of `read_task`."""
+    task, train_rows = read_task(paths_of(train) or train, task, label_map, name="train", **options)
     task = with_labels(task, train_rows, Path(name_of(train, "train")))
     if test is None:
         return task, train_rows, []
     # The test labels are checked here, since they may be two-way where training's are three-way.
-    unchecked = task if task.multiple_choice else replace(task, labels=())
-    widened, test_rows = _read(test, "test", unchecked, label_map, labelled=True)
-    if task.multiple_choice:
+    unchecked = replace(task, labels=task.choices)
+    widened, test_rows = read_task(paths_of(test) or test, unchecked, label_map, name="test", **options)
+    if task.choices:
         return widened, train_rows, test_rows
     for row in test_rows:
         if not any(is_right(label, row["label"]) or is_right(row["label"], label) for label in task.labels):
             raise InputError(f"{row.where}: {unknown_label(row['label'], task.labels)}")
     return task, train_rows, test_rows
+
+
+def is_always_right(rows: Sequence[Row]) -> str | None:
+    """The choice that is right in every row, as with chosen and rejected, if there is one."""
+    labels = {row["label"] for row in rows}
+    return labels.pop() if len(labels) == 1 and len(rows) >= 10 else None
+
+
+def moves(row: Row, task: Task) -> dict[str, str]:
+    """Where `in_order_of_id` puts each of a row's choices."""
+    fields = offered(row, task.choices)
+    own_id = row["id"].removesuffix(ORDERED)
+    return dict(zip(fields, sorted(fields, key=lambda field: stable_hash(own_id, field)), strict=True))
+
+
+def in_order_of_id(row: Row, task: Task) -> Row:
+    """The row with its choices in an order that its id decides, so that a place says nothing of the answer."""
+    moved_to = moves(row, task)
+    changes = {new: row[old] for old, new in moved_to.items()}
+    ordered = row.replaced(changes | {"id": row["id"] + ORDERED, "label": moved_to[row["label"]]})
+    ordered.pop(OWN_NAMES, None)
+    return ordered
 
 
 def fifth_aside(rows: list[Row], task: Task, seed: int) -> tuple[list[Row], list[Row]]:
@@ -126,9 +170,8 @@ def _part(rows: Sequence[Row], places: np.ndarray, task: Task) -> Part:
 def prepare(task: Task, train: list[Row], test: list[Row]) -> Data:
     """With no `test` rows, the training rows are tested in folds."""
     rows = train + test
-    for row in rows if task.multiple_choice else ():
-        for field in task.target:
-            row.setdefault(field, "")  # the other file had more choices
+    for row, field in product(rows, task.choices):
+        row.setdefault(field, "")  # the other file had more choices
     train_part = _part(rows, np.arange(len(train)), task)
     test_part = _part(rows, np.arange(len(train), len(rows)), task) if test else train_part
 
@@ -139,7 +182,23 @@ def prepare(task: Task, train: list[Row], test: list[Row]) -> Data:
     words = {}
     for n, field in enumerate(task.fields):
         words[field] = numbered.take(np.arange(len(rows)) + n * len(rows))
-    offered = np.stack([words[field].counts > 0 for field in task.target], axis=1)
+    has = np.stack([words[field].counts > 0 for field in task.target], axis=1)
     lengths = np.fromiter(map(len, texts), int).reshape(-1, len(rows)).sum(0)
-    contexts = context_numbers(rows, task)
-    return Data(task, rows, train_part, test_part, not test, contexts, vocabulary, words, offered, lengths)
+    data = Data(
+        task, rows, train_part, test_part, not test, context_numbers(rows, task), vocabulary, words, has, lengths
+    )
+    data.contexts[:] = _in_order_of_rank(data, [data.contexts, data.targets] if task.choices else [data.contexts])
+    return data
+
+
+def _in_order_of_rank(data: Data, groupings: Sequence[np.ndarray]) -> np.ndarray:
+    """A number for each row, which rows share if any of the groupings joins them."""
+    first = data.rank
+    while True:
+        before = first
+        for groups in groupings:
+            lowest = np.full(groups.max() + 1, len(groups))
+            np.minimum.at(lowest, groups, first)
+            first = lowest[groups]
+        if np.array_equal(first, before):
+            return np.unique(first, return_inverse=True)[1]

@@ -1,31 +1,52 @@
-"""The audit as a function: rows in, a `Finding` out. It writes no file, and a mistake raises `InputError`."""
+"""The audit as a function: rows in, a `Finding` out. A mistake raises `InputError`."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from auditing import answers
-from auditing.cues import find_cues, users_cue
-from auditing.data_answer import answer_for_data
+from auditing.cues import Cue, find_cues, users_cue
+from auditing.data_verdict import answer_for_data
+from auditing.facts import Sources, least_favourable
 from auditing.features import all_features, named_feature
-from auditing.finding import Finding, Sources
-from auditing.model_answer import ModelFinding, answer_for_model
-from auditing.probes import cues_to_test, make_plan
-from auditing.rows import SMALL, Rows, fifth_aside, prepare, read_both
-from data.cli import InputError
+from auditing.finding import Finding
+from auditing.models.adaptive import ask_and_judge
+from auditing.models.asking import Asker, Function, saved_model
+from auditing.models.cache import Cache
+from auditing.models.files import from_column, from_files
+from auditing.models.judge import Judge
+from auditing.models.plan import cues_to_test, plan_probes, probe_sizes
+from auditing.models.reading import Reader
+from auditing.models.sources import Model, listed, models_of
+from auditing.models.trials import Trials
+from auditing.report.sentences import files_name
+from auditing.rows import (
+    ORDERED,
+    SMALL,
+    Data,
+    Rows,
+    fifth_aside,
+    in_order_of_id,
+    is_always_right,
+    paths_of,
+    prepare,
+    read_both,
+)
+from data.cli import InputError, note
+from data.formats.text import fold
+from data.labels import is_numbered
 from data.predictions import model_map
+from data.reader import files_of
 from data.sampling import sample
-from data.tasks import CUSTOM, with_fields
+from data.tasks import CUSTOM, NUMBER_OF, Row, Task, with_fields
+from model.ngrams import CHUNK
 
 Names = str | Sequence[str]
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
-
-
-def _listed(value: Any) -> list[str]:
-    return [str(value)] if isinstance(value, str | os.PathLike) else [str(item) for item in value or ()]
 
 
 def _as_names(mapping: Mapping[Any, Any] | None) -> dict[str, str]:
@@ -33,23 +54,29 @@ def _as_names(mapping: Mapping[Any, Any] | None) -> dict[str, str]:
 
 
 def audit(
-    train: Rows,
+    train: Rows | None = None,
     test: Rows | None = None,
     context: Names = (),
     target: Names = (),
     label: str = "label",
-    model: str | os.PathLike[str] | answers.Function | None = None,
+    model: str | os.PathLike[str] | Function | Mapping[str, Any] | Sequence[Any] | None = None,
     *,
     choices: Names = (),
-    predictions: Paths = (),
-    prediction_column: str | None = None,
+    right: str | None = None,
+    columns: Names = (),
+    predictions: Paths | Mapping[str, Paths] = (),
+    prediction_column: Names | None = None,
+    lm_eval: Paths | Mapping[str, Paths] = (),
     cue: Names = (),
+    same: Names = (),
     by: str | None = None,
     label_map: Mapping[Any, Any] | None = None,
     prediction_map: Mapping[Any, Any] | None = None,
+    labels: Iterable[Any] = (),
+    cache: str | os.PathLike[str] | None = None,
     eval_limit: int | None = None,
     max_rows: int | None = None,
-    probe_size: int = 500,
+    probe_size: int | None = None,
     batch_size: int = 32,
     seed: int = 42,
     device: str = "auto",
@@ -58,58 +85,144 @@ def audit(
     """Does the data contain shortcuts, and does `model` rely on them? The arguments are the flags of audit.py.
 
     `train` and `test` are paths, tables, or lists of dicts. `model` is a run folder or a hub name, or any function
-    from a list of up to `batch_size` rows to an answer for each: a label, or a dict from label to probability.
-    It is asked `max_rows` rows at most, probes included.
+    from a list of up to `batch_size` rows to an answer for each; or a dict of such models by name. Each is asked
+    `max_rows` rows at most, probes included. If an answer is a row of scores, `labels` gives their order.
+    `cache` is a file that keeps the answers as they come.
     """
-    files = [Path(path) for path in _listed(predictions)]
-    if bool(_listed(target)) == bool(_listed(choices)):
-        raise InputError("name the text with --target, or the choices with --choices, but not both")
-    if sum([model is not None, bool(files), bool(prediction_column)]) > 1:
-        raise InputError("give only one of --model, --predictions and --prediction-column")
-    if not (model is None or callable(model) or isinstance(model, str | os.PathLike)):
-        raise InputError("the model must be a name, a folder, or a function from a list of rows to their answers")
     sizes = {"eval_limit": eval_limit, "max_rows": max_rows, "probe_size": probe_size, "batch_size": batch_size}
+    _check_arguments(sizes, _texts(same))
+    models, questions = models_of(model, predictions, prediction_column, lm_eval)
+    if questions:
+        if train is not None or test is not None or context or target or choices or right:
+            raise InputError("--lm-eval holds the questions too; drop --train, --test and the names of fields")
+        train, context, choices = questions, "question", "choices"
+    if train is None:
+        raise InputError("give the data with --train, or a log of lm-evaluation-harness with --lm-eval")
+    if bool(_texts(target)) == bool(_texts(choices)):
+        raise InputError("name the text with --target, or the choices with --choices, but not both")
+    task = with_fields(CUSTOM, _texts(context), _texts(target), label, _texts(choices))
+    answer_columns = [one.column for one in models if one.column]
+    for column in answer_columns:
+        if fold(column) in map(fold, (*task.fields, label)):
+            raise InputError(f"--prediction-column {column} is the text or the gold label; name another field")
+    gold_names, model_names = _as_names(label_map), _as_names(prediction_map)
+
+    also = [*answer_columns, *_texts(by)]
+    task, train_rows, test_rows = read_both(
+        train, test, task, gold_names, columns=_texts(columns), right=right, also=also
+    )
+    if task.choices and (right or is_always_right(train_rows + test_rows)) and _will_see_our_order(models):
+        train_rows, test_rows = ([in_order_of_id(row, task) for row in rows] for rows in (train_rows, test_rows))
+    data, split = _divided(task, train_rows, test_rows, models, by, seed)
+
+    features = all_features(data)
+    in_the_data, tests = find_cues(data, features, seed)
+    cues, named = _with_the_users(data, in_the_data, _texts(cue))
+    place_of = {data.rows[n]["id"]: n for n in data.test.rows.tolist()}
+    scored = split[1] if split else data.rows_of(data.test.rows)
+    places = np.array([place_of[row["id"]] for row in sample(scored, eval_limit)])
+    tested = cues_to_test(data, [one for one in cues if one.confirmed], named)
+    trials = Trials(data, features, tested, places, seed)
+    del features, place_of
+    of_data = answer_for_data(data, in_the_data, by, seed)
+
+    judge = Judge(trials, tested, cues, of_data)
+    has_cues = any(one.feature.within for one in tested)
+    shares = probe_sizes(task, len(places), has_cues, len(_texts(same)), probe_size, max_rows)
+    plans, found = [], {}
+    names = model_map(gold_names, model_names) | _class_numbers(data, model_map(gold_names, model_names))
+    order = [str(name) for name in labels]
+    askers = {}
+    for one in models:  # every model and cache is opened before any is asked
+        kept = Cache(Path(cache), one.name, one.is_named) if cache and (one.function or one.saved) else None
+        if one.function:
+            askers[one.name] = Asker(data, one.name, one.function, batch_size, names, order, kept)
+        elif one.saved:  # it renames its own labels, and makes its own batches
+            function = saved_model(one.saved, data, [gold_names, model_names], device, precision)
+            askers[one.name] = Asker(data, one.name, function, CHUNK, _class_numbers(data, {}), (), kept)
+    for name, asker in askers.items():
+        budget = max_rows - shares["test"] if max_rows else sum(shares.values()) - shares["test"]
+        plan, found[name] = ask_and_judge(asker, judge, _texts(same), places, shares, budget)
+        plans.append(plan)
+    if not askers:
+        hosts = trials.hosts if has_cues or same else []
+        plans.append(plan_probes(trials, tested, _texts(same), places, shares, hosts))
+        reader_for = partial(Reader, data, names, order)
+        for one in models:
+            if one.column:
+                found[one.name] = judge.judge(*from_column(one.column, plans[0], reader_for))
+            else:
+                found[one.name] = judge.judge(*from_files(one.files, one.name, data, plans[0], reader_for, seed))
+
+    worst = least_favourable(found.values())
+    plan = next((plan for plan, one in zip(plans, found.values(), strict=False) if one is worst), plans[0])
+    sources = _sources(train, test, models, split, gold_names, seed)
+    if columns or data.is_ordered or right:
+        sources = replace(sources, train=None, test=None)
+    if questions:
+        tasks = list(dict.fromkeys(row["file"] for row in questions))
+        sources = replace(sources, name=tasks[0] if len(tasks) == 1 else f"{tasks[0]} and {len(tasks) - 1} more tasks")
+    finding = Finding(data, cues, tests, of_data, plan, worst, sources, found)
+    for warning in finding.warnings:
+        note(f"warning: {warning}")
+    return finding
+
+
+def _texts(value: Any) -> list[str]:
+    return [str(item) for item in listed(value)]
+
+
+def _check_arguments(sizes: Mapping[str, Any], same: Sequence[str]) -> None:
     for name, size in sizes.items():
         if size is not None and not (isinstance(size, int) and size > 0):
             raise InputError(f"{name} must be a whole number above zero, not {size!r}")
-    gold_names, model_names = _as_names(label_map), _as_names(prediction_map)
+    if same and (len(set(same)) < max(2, len(same)) or not all(word.strip() for word in same)):
+        raise InputError("--same compares words with each other; give two or more, each once")
 
-    task = with_fields(CUSTOM, _listed(context), _listed(target), label, _listed(choices))
-    if prediction_column in (*task.fields, label):
-        raise InputError(f"--prediction-column {prediction_column} is the text or the gold label; name another field")
-    task, train_rows, test_rows = read_both(train, test, task, gold_names)
-    split = None  # a fifth, which a model can be kept from while it trains
-    if test is None and len(train_rows) > SMALL:
-        train_rows, test_rows = split = fifth_aside(train_rows, task, seed)
-    elif test is None and not (task.multiple_choice or callable(model) or prediction_column):
-        split = fifth_aside(train_rows, task, seed)
-    data = prepare(task, train_rows, test_rows)
 
-    features = all_features(data)
-    cues, tests = find_cues(data, features, seed)
-    named = [users_cue(data, named_feature(data, phrase), cues) for phrase in _listed(cue)]
-    scored = split[1] if split else data.rows_of(data.test.rows)
-    place_of = {data.rows[n]["id"]: n for n in data.test.rows.tolist()}
-    places = np.array([place_of[row["id"]] for row in sample(scored, eval_limit)])
-    plan = make_plan(data, features, cues_to_test(data, cues, named), places, probe_size, max_rows, seed)
-    del features
-    of_data = answer_for_data(data, cues, by, seed)
+def _will_see_our_order(models: Sequence[Model]) -> bool:
+    """Answers in a column, or under the rows' own ids, were given to the choices as the file has them."""
+    ids = [line["id"] for one in models for _, lines in one.files for line in lines]
+    return not any(one.column for one in models) and (not ids or any(ORDERED in row_id for row_id in ids))
 
-    raw, names = {}, model_map(gold_names, model_names)
-    if callable(model):
-        raw = answers.ask_function(model, plan.asked, task, batch_size)
-    elif model is not None:
-        raw, names = answers.ask_saved(str(model), plan.asked, data, gold_names, model_names, device, precision), {}
-    elif files:
-        raw = answers.read_files(files, plan.asked, scored)
-    elif prediction_column:
-        raw = answers.read_column(prediction_column, plan.asked["test"])
-    of_model = ModelFinding()
-    if raw:
-        classes = answers.read_all(raw, plan.asked, data, names)
-        of_model = answer_for_model(data, plan, cues, classes, of_data)
 
-    paths = [Path(source) if isinstance(source, str | os.PathLike) else None for source in (train, test)]
-    called = getattr(model, "__name__", "a function") if callable(model) else model or prediction_column
-    sources = Sources(paths[0], paths[1], files, str(called or ", ".join(map(str, files))), split, gold_names, seed)
-    return Finding(data, list(dict.fromkeys([*cues, *named])), tests, of_data, plan, of_model, sources)
+def _divided(
+    task: Task, train: list[Row], test: list[Row], models: Sequence[Model], by: str | None, seed: int
+) -> tuple[Data, tuple[list[Row], list[Row]] | None]:
+    """The data; and, if it is one set, the four fifths that a model may be trained on and the fifth to test it on."""
+    if test or task.choices:
+        return prepare(task, train, test), None
+    if len(train) > SMALL and not by:
+        split = fifth_aside(train, task, seed)
+        return prepare(task, *split), split
+    answers_every_row = any(one.function or one.column for one in models)
+    return prepare(task, train, []), None if answers_every_row else fifth_aside(train, task, seed)
+
+
+def _with_the_users(data: Data, cues: list[Cue], phrases: Sequence[str]) -> tuple[list[Cue], list[Cue]]:
+    """All cues, and the user's. One that was found as well takes the place of that."""
+    named = [users_cue(data, named_feature(data, phrase), cues) for phrase in dict.fromkeys(phrases)]
+    by_words = {(cue.feature.field, cue.feature.text): cue for cue in named}
+    found = [by_words.get((cue.feature.field, cue.feature.text), cue) for cue in cues]
+    return list(dict.fromkeys([*found, *named])), named
+
+
+def _class_numbers(data: Data, taken: Mapping[str, str]) -> dict[str, str]:
+    """Where a table gave its classes' names, a model may still answer with their numbers."""
+    key = NUMBER_OF.format(data.task.label)
+    numbers = {str(row[key]): row["label"] for row in data.rows if key in row}
+    if data.task.choices or any(map(is_numbered, numbers.values())):
+        return {}
+    return {number: name for number, name in numbers.items() if number not in taken}
+
+
+def _sources(
+    train: Rows, test: Rows | None, models: Sequence[Model], split: Any, label_map: dict[str, str], seed: int
+) -> Sources:
+    train_files, test_files = (files_of(paths_of(given)) for given in (train, test))
+    lone = [files[0] if len(files) == 1 else None for files in (train_files, test_files)]
+    predictions = [path for one in models for path, _ in one.files]
+    names = ", ".join(one.name for one in models)
+    return Sources(
+        lone[0], lone[1], predictions, names, split, label_map, seed, train_files, test_files, files_name(train_files)
+    )

@@ -1,4 +1,4 @@
-"""What the audit concludes about one question."""
+"""What the audit concludes about one question. In this package, an answer is always a model's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ MIN_CONTEXTS = 20
 
 
 @dataclass(frozen=True)
-class Answer:
+class Verdict:
     verdict: str
     summary: str
     evidence: Sequence[str]

@@ -1,22 +1,20 @@
-"""How often the audit is right, on generated data and models whose truth is known; and how long it takes.
+"""How often the audit is right, on models whose truth is known.
 
-    python -m benchmarks.audit_rates --seeds 100
+    python -m benchmarks.audit_rates --seeds 40 --only rules
+    python -m benchmarks.audit_rates --seeds 20 --only trained --imdb counterfactually-augmented-data/sentiment
 
-Words are random. Half of the targets end in a cue word, which names the label four times in five in training.
+`rules` are models that obey a rule, on random words: half of the targets end in a cue word, which names the label four
+times in five in training. `trained` are models that learnt planted words in real text: see benchmarks/planted.py.
 """
 
 import random
-import tempfile
-import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import islice
+from itertools import islice, product
+from pathlib import Path
 from typing import Any
 
 from analysis.tables import Cell, Table, add_json_flag, show
-from auditing import answers
-from auditing.finding import Finding
-from auditing.model_answer import answer_for_model
 from auditing.run import audit
 from data import cli
 
@@ -81,37 +79,28 @@ SETTINGS: dict[str, tuple[dict[str, Any], dict[str, Any], list[Model]]] = {  # t
 }
 
 
-def data_for(setting: str, labels: str, seed: int) -> Finding:
-    in_training, in_test, _ = SETTINGS[setting]
-    train, test = make_rows(2 * seed, labels, **in_training), make_rows(2 * seed + 1, labels, **in_test)
-    return audit(train, test, "context", "target", probe_size=1, seed=seed)
-
-
-def verdicts(found: Finding, model: Model, seed: int) -> tuple[str, str]:
-    """From plain predictions, and with the probes too. The data's half is shared by the models."""
-    rng, labels = random.Random(seed), "".join(found.data.task.labels)
-    truth = {row["id"]: row["truth"] for row in found.data.rows}
-    raw: answers.Raw = {}
-    for name, rows in found.plan.asked.items():
-        raw[name] = [[model(row, truth[row["id"].partition("#")[0]], labels, rng) for row in rows]]
-    classes = answers.read_all(raw, found.plan.asked, found.data, {})
-
-    def verdict(given: dict[str, Any]) -> str:
-        return answer_for_model(found.data, found.plan, found.cues, given, found.of_data).answer.verdict
-
-    return verdict({"test": classes["test"]}), verdict(classes)
+def _as_function(model: Model, test: list[Example], labels: str, seed: int) -> Callable[[list[Example]], list[str]]:
+    rng = random.Random(seed)
+    truth = {row["id"]: row["truth"] for row in test}
+    return lambda rows: [model(row, truth[row["id"].partition("#")[0]], labels, rng) for row in rows]
 
 
 def measure(seeds: Sequence[int]) -> dict[tuple[str, str], list[Counter[str]]]:
-    """By setting and model, the counts of both kinds of verdict. Even seeds have two labels, and odd ones three."""
+    """By setting and model, the verdicts from predictions and with the probes. Odd seeds have three labels, not two."""
     counts: dict[tuple[str, str], list[Counter[str]]] = {}
-    for setting, (_, _, models) in SETTINGS.items():
-        for seed in seeds:
-            found = data_for(setting, "abc" if seed % 2 else "ab", seed)
-            for model in models:
-                both = counts.setdefault((setting, model.__name__), [Counter(), Counter()])
-                for count, verdict in zip(both, verdicts(found, model, seed), strict=True):
-                    count[verdict] += 1
+    for (setting, (in_training, in_test, models)), seed in product(SETTINGS.items(), seeds):
+        labels = "abc" if seed % 2 else "ab"
+        train, test = make_rows(2 * seed, labels, **in_training), make_rows(2 * seed + 1, labels, **in_test)
+        functions = {model.__name__: _as_function(model, test, labels, seed) for model in models}
+        for name, function in functions.items():
+            for row, answer in zip(test, function(test), strict=True):
+                row[name] = answer
+        from_predictions = audit(train, test, "context", "target", prediction_column=list(functions), seed=seed)
+        with_the_probes = audit(train, test, "context", "target", model=functions, seed=seed)
+        for name in functions:
+            both = counts.setdefault((setting, name), [Counter(), Counter()])
+            for count, found in zip(both, (from_predictions, with_the_probes), strict=True):
+                count[found.models[name]["model_relies_on_them"]] += 1
     return counts
 
 
@@ -128,31 +117,37 @@ def questions(seed: int, n: int) -> list[Example]:
     return rows
 
 
-def main() -> None:
-    parser = cli.Parser(__doc__, prog="python -m benchmarks.audit_rates")
-    parser.add_argument("--seeds", type=cli.positive, default=100, metavar="N", help="data sets of each kind")
-    add_json_flag(parser)
-    args = parser.parse_args()
+def _rules_table(seeds: Sequence[int]) -> Table:
     rows: list[list[Cell]] = []
-    for (setting, model), both in measure(range(args.seeds)).items():
+    for (setting, model), both in measure(seeds).items():
         cells = [" / ".join(str(count[word]) for word in ("yes", "unclear", "none_found")) for count in both]
         rows.append([setting, model.replace("_", " "), *cells])
-    columns = ["data", "model", "from predictions", "with the probes"]
-
     false_yes = 0
-    for seed in range(args.seeds):
+    for seed in seeds:
         found = audit(questions(seed, 300), context="question", choices="options", seed=seed)
         false_yes += found.data_has_shortcuts == "yes"
-    many = questions(0, 3000)
-    with tempfile.TemporaryDirectory() as scratch:
-        started = time.perf_counter()
-        audit(many, context="question", choices="options").save(scratch)
-        seconds = time.perf_counter() - started
-    notes = [
-        f"Multiple choice with random answers: yes for {false_yes} of {args.seeds} sets.",
-        f"3,000 questions are audited, and the report is written, in {seconds:.1f} s.",
-    ]
-    show([Table(f"yes / unclear / none_found, in {args.seeds} seeds", columns, rows, notes)], args.json)
+    text = f"Multiple choice with random answers: yes for {false_yes} of {len(seeds)} sets."
+    columns = ["data", "model", "from predictions", "with the probes"]
+    return Table(f"yes / unclear / none_found, in {len(seeds)} seeds", columns, rows, [text])
+
+
+def main() -> None:
+    parser = cli.Parser(__doc__, prog="python -m benchmarks.audit_rates")
+    add = parser.add_argument
+    add("--seeds", type=cli.positive, default=20, metavar="N", help="data sets of each kind")
+    add("--first-seed", type=cli.seed, default=0, metavar="N", help="try a change on other seeds than you report")
+    add("--only", choices=["rules", "trained"], help="one of the two tables")
+    add("--data-dir", type=Path, default="corpora", metavar="DIR", help="where SNLI and COPA are")
+    add("--imdb", type=Path, metavar="DIR", help="train.tsv and test.tsv of Kaushik et al.'s reviews, for long texts")
+    add_json_flag(parser)
+    args = parser.parse_args()
+    seeds = range(args.first_seed, args.first_seed + args.seeds)
+    tables = [_rules_table(seeds)] if args.only != "trained" else []
+    if args.only != "rules" and (args.only or args.data_dir.is_dir()):
+        from benchmarks.planted import trained_table  # it needs torch and scikit-learn
+
+        tables.append(trained_table(seeds, args.data_dir, args.imdb))
+    show(tables, args.json)
 
 
 if __name__ == "__main__":

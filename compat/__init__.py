@@ -27,6 +27,16 @@ _MOVED = {
     "analysis.results": "analysis.papers.results",
     "analysis.shortcuts": "compat.audit_0_1.shortcuts",
     "analysis.srikanth": "analysis.papers.srikanth",
+    "auditing.answers": "compat.audit_0_2.answers",
+    "auditing.by_errors": "auditing.models.by_errors",
+    "auditing.by_intervention": "compat.audit_0_2.by_intervention",
+    "auditing.data_answer": "auditing.data_verdict",
+    "auditing.each_cue": "compat.audit_0_2.each_cue",
+    "auditing.folder": "auditing.report.folder",
+    "auditing.model_answer": "compat.audit_0_2.model_answer",
+    "auditing.probes": "compat.audit_0_2.probes",
+    "auditing.tables": "auditing.report.tables",
+    "auditing.web_page": "auditing.report.web_page",
     "data.choices": "data.formats.choices",
     "data.code": "running.outdated",
     "data.convert": "data.downloads.convert",
@@ -59,11 +69,18 @@ _MOVED = {
 _ELSEWHERE = {
     "analysis.stats": ["data.predictions"],
     "audit": ["compat.audit_0_1.script"],
-    "compat.audit_0_1.audit_report": ["auditing.folder"],
-    "compat.audit_0_1.probes": ["auditing.probes"],
+    "compat.audit_0_1.audit_report": ["auditing.report.markdown"],
+    "compat.audit_0_1.probes": ["auditing.models.copies"],
+    "compat.audit_0_2.answers": ["auditing.models.asking"],
+    "compat.audit_0_2.each_cue": ["auditing.report.sentences"],
+    "compat.audit_0_2.probes": ["auditing.models.trials"],
+    "analysis.figures": ["compat.audit_0_2.cue_chart"],
+    "auditing.finding": ["auditing.facts", "auditing.report.sentences"],
+    "auditing.data_verdict": ["auditing.cues"],
+    "auditing.report.tables": ["compat.audit_0_2.charts"],
     "compat.copa": ["data.tasks"],
     "compat.method": ["model.losses"],
-    "data.formats.choices": ["data.tasks"],
+    "data.formats.choices": ["data.tasks", "compat.choices"],
     "data.formats.text": ["compat.signatures"],
     "data.sampling": ["data.tokens", "data.tasks"],
     "data.splits": ["compat.signatures"],
@@ -77,7 +94,7 @@ _ELSEWHERE = {
     "running.folder": ["data.files", "compat.signatures"],
     "train_head": ["compat.scripts"],
 }
-_RENAMED = {"beside": "on_model_device", "downhill": "negative_gradient", "lottery": "stable_hash"}
+_RENAMED = {"Answer": "Verdict", "beside": "on_model_device", "downhill": "negative_gradient", "lottery": "stable_hash"}
 _PREFIX = __name__.removesuffix("compat")  # "cueless." once installed
 _ROOT = Path(__file__).resolve().parent.parent
 

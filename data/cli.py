@@ -13,11 +13,26 @@ from tqdm import tqdm
 
 IS_MAIN = os.environ.get("RANK", "0") == "0"  # under torchrun, only the first process prints and writes
 PAUSE = 0.5 if sys.stderr.isatty() else 30  # seconds between updates: a log file needs few
+_IS_INSTALLED = __name__.startswith("cueless.")
 _MAP_FLAGS = ("--label-map", "--prediction-map", "--verbalizer")
+
+
+def as_typed(text: str) -> str:
+    """Our commands, as this user types them. Once installed, `python predict.py` is `cueless predict`."""
+    if not _IS_INSTALLED:
+        return text
+    scripts = "audit|train_prompt|train_head|predict|eval_hans|probe_partial|plot_attention|report|minimal"
+    text = re.sub(rf"(?:python |(?<![\w/\\.-]))({scripts})\.py\b", r"cueless \1", text)
+    return text.replace("python -m data.prepare", "cueless prepare").replace(
+        "python -m data.", "python -m cueless.data."
+    )
 
 
 class InputError(Exception):
     """A user's mistake. The message names the cause and the remedy."""
+
+    def __str__(self) -> str:
+        return as_typed(super().__str__())
 
 
 class Help(argparse.RawDescriptionHelpFormatter):
@@ -55,8 +70,11 @@ class Parser(argparse.ArgumentParser):
         args.defaults = {name: self.get_default(name) for name in vars(args)}
         return args
 
+    def format_help(self) -> str:
+        return as_typed(super().format_help())
+
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"error: {message}; see {self.prog} --help\n")
+        self.exit(2, as_typed(f"error: {message}; see {self.prog} --help\n"))
 
 
 def number(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
@@ -102,7 +120,7 @@ def add_eval_limit(parser: Any) -> None:
 
 def note(message: str) -> None:
     if IS_MAIN:
-        print(message, file=sys.stderr, flush=True)
+        print(as_typed(message), file=sys.stderr, flush=True)
 
 
 def note_unused(args: argparse.Namespace, flags: str, reason: str) -> None:

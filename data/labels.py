@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
-from itertools import permutations
 from typing import Any
 
 from data.cli import InputError, note
@@ -80,20 +79,27 @@ def note_odd_labels(labels: Sequence[str], where: object) -> None:
         note(f"{where}: only a row or two have the label {names}; if that is a slip, rename it with --label-map")
 
 
-def note_better_numbering(given: Sequence[str], read_as: Sequence[str], gold: Sequence[str], model: str) -> None:
-    """Warn if a model's class numbers, `given`, would score far higher under other names than those `read_as`."""
-    numbers = sorted(set(given))
-    names = sorted({*gold, *read_as})
-    if not (all(map(is_numbered, numbers)) and 2 <= len(numbers) <= len(names) <= 7):
-        return
-    counts = Counter(zip(given, gold, strict=True))
-
-    def score(order: Sequence[str]) -> float:
-        name_of = dict(zip(numbers, order, strict=True))
-        return 100 * sum(n for (number, label), n in counts.items() if is_right(name_of[number], label)) / len(gold)
-
+def better_map(given: Sequence[str], read_as: Sequence[str], gold: Sequence[str]) -> str:
+    """If a model's answers, `given`, would score far higher under other names than those `read_as`: says which."""
+    names = sorted({*gold, *read_as} - {""})
+    right: Counter[tuple[str, str]] = Counter()  # the rows that would be right, if this answer had that name
+    for (answer, label), count in Counter(zip(given, gold, strict=True)).items():
+        for name in names if label == "non-entailment" else [label]:
+            right[answer, name] += count * is_right(name, label)
+    name_of: dict[str, str] = {}
+    for (answer, name), _ in sorted(right.items(), key=lambda item: (-item[1], item[0])):
+        if answer not in name_of and name not in name_of.values():
+            name_of[answer] = name
     now = 100 * sum(map(is_right, read_as, gold)) / len(gold)
-    best = max(permutations(names, len(numbers)), key=score)
-    if score(best) >= now + 20:
-        flag = "--prediction-map " + ",".join(f"{x}={name}" for x, name in zip(numbers, best, strict=True))
-        note(f"warning: {model} scores {now:.1f}, but {score(best):.1f} with its classes in another order: {flag}")
+    best = 100 * sum(right[pair] for pair in name_of.items()) / len(gold)
+    if best < now + 20 or not 2 <= len(set(given)) <= min(len(names) + 1, len(gold) / 2):
+        return ""
+    flag = "--prediction-map " + ",".join(f"{answer}={name_of[answer]}" for answer in sorted(name_of))
+    return f"scores {now:.1f}, but {best:.1f} with its classes in another order: {flag}"
+
+
+def note_better_numbering(given: Sequence[str], read_as: Sequence[str], gold: Sequence[str], model: str) -> None:
+    """Class numbers mean nothing by themselves, so warn whenever another order fits far better."""
+    better = better_map(given, read_as, gold) if given and all(map(is_numbered, set(given))) else ""
+    if better:
+        note(f"warning: {model} {better}")

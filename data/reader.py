@@ -2,16 +2,17 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from data.cli import InputError, note
-from data.formats.text import MAX_ROW, TOO_LONG, Record, fold, read_lines
+from data.formats.text import MAX_ROW, TOO_LONG, Header, Record, fold, read_lines
 from data.labels import label_name, plain_name, unknown_label
-from data.tasks import SHEET_COLUMNS, Row, Task, check_item, offered
+from data.tasks import NUMBER_OF, SHEET_COLUMNS, Row, Task, check_item, offered
 
 STANDARD = ("id", "label", "heuristic", "subcase", "subset", "source", "original", "logits", "probs")
 ALIASES = {"sentence1": "premise", "sentence2": "hypothesis", "gold_label": "label"}  # SNLI, MNLI, GLUE and HANS
@@ -19,104 +20,126 @@ ID_COLUMNS = ("pairid", "uid", "idx", "index")  # what a prediction file may cal
 HANS_CSV = {"pairid": "id", "gold_label": "prediction"}  # the official prediction file misnames its column
 
 
-def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
-    """Every row of a file. Keys that match a wanted name but for case or spaces take that name's spelling."""
-    spelling = {fold(name): name for name in (*STANDARD, *optional, *required)}
+Files = Path | Sequence[Path]  # several files, or a folder, are one set
+_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".txt", ".parquet")
+
+
+def files_of(given: Files) -> list[Path]:
+    files = []
+    for path in [given] if isinstance(given, Path) else given:
+        inside = [x for x in sorted(path.glob("[!.]*")) if x.name.lower().removesuffix(".gz").endswith(_SUFFIXES)]
+        if path.is_dir() and not inside:
+            raise InputError(f"{path} is a folder with no JSONL, JSON, CSV, TSV or Parquet file; check the path")
+        files += inside or [path]
+    return files
+
+
+def _renamer(required: Sequence[str], optional: Sequence[str]) -> Callable[[Header], list[str]]:
+    """Keys that match a wanted name but for case or spaces take that name's spelling."""
+    wanted = (*STANDARD, *optional, *required)
+    spelling = {fold(name): name for name in (*wanted, *map(NUMBER_OF.format, wanted))}
 
     @cache
-    def rename(keys: tuple[str, ...]) -> list[str]:
+    def rename(keys: Header) -> list[str]:
         folded = [fold(key) for key in keys]
         is_hans_csv = "prediction" in required and "pairid" in folded and not {"sentence1", "premise"} & set(folded)
         known = ALIASES | {"gold_label": HANS_CSV["gold_label"]} if is_hans_csv else ALIASES
         if is_hans_csv and "id" in required:
             known = ALIASES | HANS_CSV
         aliases = {old: spelling[new] for old, new in known.items() if new in spelling and new not in folded}
-        return [spelling.get(low) or aliases.get(low, key) for key, low in zip(keys, folded, strict=True)]
+        # Two keys that differ only in case stay apart if the user has named both.
+        exact = {key: key for key in keys if key in (*optional, *required)}
+        return [exact.get(k) or spelling.get(low) or aliases.get(low, k) for k, low in zip(keys, folded, strict=True)]
 
+    return rename
+
+
+def read_rows(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), columns: Sequence[str] = ()
+) -> list[Row]:
+    """Every row of a file. `columns` stand in for a table's header."""
+    if path.suffix.lower() == ".parquet" and path.is_file():
+        from data.formats.columnar import parquet_records
+
+        return as_rows(parquet_records(path), required, optional)
     lines = read_lines(path)
     first = next((line.lstrip()[0] for line in lines if line.strip()), "")
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
     seems_json = (first == "[" or suffixes & {".json", ".jsonl"}) and not suffixes & {".csv", ".tsv"}
-    is_json = first == "{" or seems_json
     records: Iterable[Record] = ()
-    if is_json:
-        records = json_records(path, lines, is_array=first == "[")
+    if first == "{" or seems_json:
+        records = json_records(path, lines, first == "[", required)
     elif first:
         from data.formats.delimited import table_records
 
-        records = table_records(path, lines, required, rename)
-    lines_are_short = first == "{" and max(map(len, lines)) <= MAX_ROW  # and so are the rows, which are one line each
+        records = table_records(path, lines, required, _renamer(required, optional), columns)
+    rows = as_rows(records, required, optional)
+    if not rows:
+        raise InputError(f"{path} has no rows; give a JSONL, JSON, CSV or TSV file with examples in it")
+    has_short_lines = len(rows) <= len(lines) and max(map(len, lines)) <= MAX_ROW and first == "{"
+    for row in () if has_short_lines else rows:
+        if sum(len(value) for value in row.values() if isinstance(value, str)) > MAX_ROW:
+            raise InputError(f"{row.where}: {TOO_LONG}")
+    return rows
+
+
+def as_rows(records: Iterable[Record], required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
+    """Records of any format, with the wanted fields under the wanted names."""
+    rename = _renamer(required, optional)
+    dotted = [name for name in (*required, *optional) if "." in name]
     rows = []
     for where, keys, values in records:
         names = rename(keys)
         row = Row(zip(names, values, strict=True), where)
-        twice = [name for name in spelling.values() if names.count(name) > 1] if len(row) < len(names) else []
+        twice = [x for x in (*STANDARD, *optional, *required) if names.count(x) > 1] if len(row) < len(names) else []
         if twice:
             raise InputError(f"{where}: two fields are called {twice[0]!r}; rename one")
-        if not lines_are_short and sum(len(value) for value in values if isinstance(value, str)) > MAX_ROW:
-            raise InputError(f"{where}: {TOO_LONG}")
+        for name in dotted:
+            if name not in row:  # a field that is really called so wins
+                from data.formats.nested import reach
+
+                reach(row, name)
         rows.append(row)
-    if not rows:
-        raise InputError(f"{path} has no rows; give a JSONL, JSON, CSV or TSV file with examples in it")
-    if is_json:
-        _check_shape(path, rows, required)
     return rows
 
 
-def _check_shape(path: Path, rows: list[Row], required: Sequence[str]) -> None:
-    """Name the shape of JSON that is valid, but is not a record for each example."""
-    first = rows[0]
-    absent = [name for name in required if name not in first]
-    if len(rows) == 1 and (absent or not required or all(isinstance(x, list | dict) for x in first.values())):
-        _refuse_table_in_one_object(path, first)
-    for key, value in first.items():
-        if isinstance(value, dict) and key != "original" and set(map(fold, absent)) & set(map(fold, value)):
-            remedy = "save one flat object for each example, with its text and label at the top level"
-            raise InputError(f"{first.where}: the fields are nested under {key!r}; {remedy} (Label Studio: JSON-MIN)")
-
-
-def _refuse_table_in_one_object(path: Path, value: dict[str, Any]) -> None:
-    with_pandas = "save it as records, with pandas' to_json(orient='records')"
-    if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
-        raise InputError(f"{path} is a JSON table split into columns and data; {with_pandas}")
-    for key, inner in value.items():
-        if isinstance(inner, list) and inner and all(isinstance(item, dict) for item in inner):
-            raise InputError(f"{path} has its records wrapped in {key!r}; save that list of records alone")
-    if value and all(isinstance(inner, list | dict) for inner in value.values()):
-        raise InputError(f"{path} is JSON laid out by column or by key; {with_pandas}")
-
-
-def _refuse_indented_object(path: Path, lines: list[str]) -> None:
-    """A line that is not JSON may be part of one valid object, which is then the true cause."""
+def _parse(path: Path, text: str, line: int) -> Any:
     try:
-        value = json.loads("".join(lines))
-    except (ValueError, RecursionError):
-        return
-    if isinstance(value, dict):
-        _refuse_table_in_one_object(path, value)
-        raise InputError(f"{path} is one JSON object over several lines; give one record a line, or an array of them")
+        value = json.loads(text.lstrip("\ufeff").rstrip())
+        if "\\ud" in text or "\\uD" in text:
+            json.dumps(value, ensure_ascii=False).encode()  # half of a surrogate pair can't be written or tokenized
+    except (ValueError, RecursionError) as error:
+        where, cause = f"{path}:{line + getattr(error, 'lineno', 1)}", getattr(error, "msg", error)
+        raise InputError(f"{where}: broken JSON ({cause}); give one object a line, or one array") from None
+    return value
 
 
-def json_records(path: Path, lines: list[str], is_array: bool) -> Iterator[Record]:
-    for n, text in enumerate(["".join(lines)] if is_array else lines):
+def json_records(path: Path, lines: list[str], is_array: bool, required: Sequence[str] = ()) -> Iterator[Record]:
+    """An object on each line; or one value over all the lines: an array of them, or an object that wraps one."""
+    filled = list(islice(filter(str.strip, lines), 2))
+    is_one_value = is_array or len(filled) == 1 or (filled and not filled[0].rstrip().endswith("}"))
+    for n, text in enumerate(["".join(lines)] if is_one_value else lines):
         if not text.strip():
             continue
-        if len(text) > 8 * MAX_ROW and not is_array and len(lines) > 1:  # too long even if it is all escapes
+        if len(text) > 8 * MAX_ROW and not is_one_value:  # too long even if it is all escapes
             raise InputError(f"{path}:{n + 1}: {TOO_LONG}")
-        try:
-            value = json.loads(text.lstrip("\ufeff").rstrip())
-            if "\\ud" in text.lower():
-                json.dumps(value, ensure_ascii=False).encode()  # half of a surrogate pair can't be written or tokenized
-        except (ValueError, RecursionError) as error:
-            if not isinstance(error, UnicodeError):
-                _refuse_indented_object(path, lines)
-            line, cause = n + getattr(error, "lineno", 1), getattr(error, "msg", error)
-            raise InputError(f"{path}:{line}: broken JSON ({cause}); give one object a line, or one array") from None
-        for item, record in enumerate(value if is_array else [value], 1):
-            where = f"{path}, item {item}" if is_array else f"{path}:{n + 1}"
+        value = _parse(path, text, n)
+        if is_one_value and isinstance(value, dict) and not _is_a_record(value, required):
+            from data.formats.nested import unwrapped
+
+            value = unwrapped(path, value) or value
+        is_list = is_one_value and isinstance(value, list)
+        for item, record in enumerate(value if is_list else [value], 1):
+            where = f"{path}, item {item}" if is_list else f"{path}:{n + 1}"
             if not isinstance(record, dict):
                 raise InputError(f'{where}: not a JSON object; write each example as {{"field": "text", ...}}')
             yield where, tuple(record), list(record.values())
+
+
+def _is_a_record(value: dict[str, Any], required: Sequence[str]) -> bool:
+    keys = {fold(key) for key in value}
+    has_the_fields = required and all({fold(name), fold(name).partition(".")[0]} & keys for name in required)
+    return bool(has_the_fields) and not all(isinstance(inner, list | dict) for inner in value.values())
 
 
 def read_examples(path: Path, task: Task, label_map: Mapping[str, str] = {}, labelled: bool = True) -> list[Row]:
@@ -126,19 +149,64 @@ def read_examples(path: Path, task: Task, label_map: Mapping[str, str] = {}, lab
 
 def needed_fields(task: Task, labelled: bool) -> list[str]:
     fields = [*task.context, task.choice_list] if task.choice_list else [*task.fields]
-    return [*fields, task.label] if labelled else fields
+    return [*fields, task.label] if labelled and not task.choice_list else fields  # listed choices may have scores
 
 
 def read_task(
-    path: Path, task: Task, label_map: Mapping[str, str] = {}, labelled: bool = True
+    path: Any,
+    task: Task,
+    label_map: Mapping[str, str] = {},
+    labelled: bool = True,
+    *,
+    columns: Sequence[str] = (),
+    right: str | None = None,
+    also: Sequence[str] = (),
+    name: str = "the table",
 ) -> tuple[Task, list[Row]]:
-    """`read_examples`, and the task with what the file shows of its choices: how many, and how labels count them."""
-    rows = read_rows(path, needed_fields(task, labelled), [task.label, *SHEET_COLUMNS])
+    """`read_examples`, and the task with what the rows show of its choices: how many, and how labels count them.
+
+    `path` is `Files`, or a table in Python, which messages call `name`. The field `right` is always the right
+    choice. `also` are other fields that will be needed.
+    """
+    required = needed_fields(task, labelled and not right)
+    optional = [task.label, *SHEET_COLUMNS, *also]
+    if isinstance(path, Path) or (isinstance(path, list | tuple) and path and isinstance(path[0], Path)):
+        files = files_of(path)
+        name = str(path) if isinstance(path, Path) else ", ".join(map(str, path[:3]))
+        parts = [read_rows(file, required, optional, columns) for file in files]
+        rows = _as_one_set(files, parts, name_files=len(files) > 1 or "file" in also)
+    else:
+        from data.formats.columnar import python_records
+
+        rows = as_rows(python_records(path, name), required, optional)
     if "original_id" in rows[0] and "original_label" in rows[0]:
         from data.formats.sheet import from_sheet
 
-        rows = from_sheet(rows, path)
-    return check_rows(rows, task, label_map, labelled, str(path))
+        rows = from_sheet(rows, Path(name))
+    if right and right not in task.choices:
+        raise InputError(f"--right {right} must be one of the fields of --choices, as in --choices {right} another")
+    for row in rows if right else ():
+        row[task.label] = right
+    return check_rows(rows, task, label_map, labelled, name)
+
+
+def _as_one_set(files: list[Path], parts: list[list[Row]], name_files: bool) -> list[Row]:
+    """Each row's `file` is its file's stem. If the files' ids clash, that stem goes in front of them too."""
+    stems = [Path(file.name.removesuffix(".gz")).stem for file in files]
+    for stem, part in zip(stems, parts, strict=True) if name_files else ():
+        for row in part:
+            row.setdefault("file", stem)
+    if len(parts) == 1:
+        return parts[0]
+    for part in parts:
+        give_ids(part)
+    rows = list(chain(*parts))
+    if not _is_unique(rows, "id"):
+        prefixes = stems if len(set(stems)) == len(stems) else [file.as_posix() for file in files]
+        for prefix, part in zip(prefixes, parts, strict=True):
+            for row in part:
+                row["id"] = f"{prefix}/{row['id']}"
+    return rows
 
 
 def check_rows(
@@ -146,14 +214,18 @@ def check_rows(
 ) -> tuple[Task, list[Row]]:
     """Give each row an id, its fields as text, and its label as a name under "label"."""
     give_ids(rows)
-    if labelled and not any(task.label in row for row in rows):
-        raise InputError(f"{source}: no field {task.label!r} among: {', '.join(rows[0])}; name yours with --label")
+    present = ", ".join(rows[0])
     if task.any_number_of_choices:
         from data.formats import choices
     if task.choice_list:
-        most = max(choices.spread_list(row, task.choice_list) for row in rows)
+        most = max(choices.spread_list(row, task.choice_list, task.label) for row in rows)
         fields = choices.numbered_fields(max(most, len(task.target)))
         task = replace(task, target=fields, labels=fields)
+    if labelled and not any(task.label in row for row in rows):
+        check_text(rows[0], task)
+        or_right = ", or a choice that is always right with --right" if task.choices and not task.choice_list else ""
+        raise InputError(f"{source}: no field {task.label!r} among: {present}; name yours with --label{or_right}")
+    _note_rejected(rows, task, source)
     for row in rows:
         check_text(row, task)
         _name_label(row, task, label_map, labelled)
@@ -172,21 +244,39 @@ def check_rows(
     return task, kept
 
 
-def _name_label(row: Row, task: Task, label_map: Mapping[str, str], labelled: bool) -> None:
-    def name_of(value: Any) -> str:
-        name = label_name(value, label_map, row.where)
-        if name in task.labels or task.multiple_choice:
-            return name
-        return next((label for label in task.labels if plain_name(label) == name), name)  # a run may spell 1 as 1.0
+def _note_rejected(rows: list[Row], task: Task, source: str) -> None:
+    """Annotation tools such as Prodigy keep the label that was proposed, beside what the annotator said of it."""
+    if rows[0].get("answer") in ("accept", "reject", "ignore") and "answer" not in (task.label, *task.fields):
+        refused = sum(row.get("answer") in ("reject", "ignore") for row in rows)
+        if refused:
+            cause = (
+                f"in {refused:,} rows the field `answer` is reject or ignore, yet they count as examples of their label"
+            )
+            note(f"warning: {source}: {cause}; keep only the rows whose `answer` is accept")
 
+
+def _label_of(value: Any, task: Task, label_map: Mapping[str, str], where: str) -> str:
+    name = label_name(value, label_map, where)
+    if task.any_number_of_choices and isinstance(value, str):
+        is_as_written = name == value.strip().lower()
+        return value.strip() if is_as_written else name  # its case stays: CO and Co are two choices
+    if name in task.labels or task.multiple_choice:
+        return name
+    return next((label for label in task.labels if plain_name(label) == name), name)  # a run may spell 1 as 1.0
+
+
+def _name_label(row: Row, task: Task, label_map: Mapping[str, str], labelled: bool) -> None:
     value = row.pop(task.label, None if labelled else row.get("label"))
     row.pop("label", None)
-    label = name_of(value)
+    number = str(row.get(NUMBER_OF.format(task.label)))
+    if number.isdecimal() and (number in label_map or (number in task.labels and value not in task.labels)):
+        value = number  # the user's map, or a saved model, goes by the classes' numbers and not their names
+    label = _label_of(value, task, label_map, row.where)
     if label:
         row["label"] = label
     original = row.get("original")
     if isinstance(original, dict) and "label" in original:
-        row["original"] = original | {"label": name_of(original["label"])}
+        row["original"] = original | {"label": _label_of(original["label"], task, label_map, row.where)}
 
 
 def _is_unique(rows: list[Row], key: str) -> bool:
@@ -213,21 +303,31 @@ def give_ids(rows: list[Row]) -> None:
 def check_text(row: Row, task: Task) -> None:
     for field in task.fields:
         value = row.get(field)
-        if isinstance(value, str):
-            row[field] = value.strip()
-            continue
-        is_blank = value is None or (isinstance(value, float) and math.isnan(value))
-        if is_blank and field in (task.choices if task.choice_list else task.choices[2:]):
-            value = ""  # this row has fewer choices than others
-        elif field not in row:
-            raise InputError(f"{row.where}: no field {field!r} among: {', '.join(row)}; add it, or name yours by flag")
-        elif is_blank or not isinstance(value, int | float):
-            raise InputError(f'{row.where}: {field!r} is {str(value)[:40]}, not text; write "" for an empty field')
-        row[field] = str(value).strip()
+        if not isinstance(value, str) or value.startswith("[{"):
+            value = _as_text(row, field, task)
+        row[field] = value.strip()
     if task.is_copa:
         check_item(row)
-    elif task.multiple_choice and len(offered(row, task.target)) < 2:
+    elif task.choices and len(offered(row, task.choices)) < 2:
         raise InputError(f"{row.where}: it has fewer than two choices; write them, or remove the row")
+
+
+def _as_text(row: Row, field: str, task: Task) -> str:
+    """A null is empty, a number is its digits, and a chat is its messages."""
+    from data.formats.nested import chat_text
+
+    may_be_absent = field in (task.choices if task.choice_list else task.choices[2:])  # fewer choices than others
+    if field not in row and not may_be_absent:
+        holders = [key for key, inner in row.items() if isinstance(inner, dict) and fold(field) in map(fold, inner)]
+        if holders:
+            raise InputError(f"{row.where}: {field!r} is nested under {holders[0]!r}; name it {holders[0]}.{field}")
+        raise InputError(f"{row.where}: no field {field!r} among: {', '.join(row)}; add it, or name yours by flag")
+    value = chat_text(row.get(field), last_only=field in task.choices)
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if not isinstance(value, str | int | float):
+        raise InputError(f"{row.where}: {field!r} is {str(value)[:40]}, not text; a dot reaches into it: {field}.NAME")
+    return str(value)
 
 
 def typed_example(pairs: Sequence[str], task: Task, flag: str) -> Row:

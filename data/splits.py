@@ -7,7 +7,7 @@ from pathlib import Path
 from data.cli import InputError, note
 from data.labels import can_give, unknown_label
 from data.predictions import check_gold
-from data.reader import read_task
+from data.reader import Files, files_of, read_task
 from data.sampling import few_shot, sample, split_by_context, view
 from data.tasks import Row, Task, with_labels
 
@@ -42,7 +42,7 @@ def load_splits(
     task: Task,
     *,
     data_dir: Path = Path("corpora"),
-    train: Path | None = None,
+    train: Files | None = None,
     dev: Path | None = None,
     add: Sequence[Path] = (),
     evaluate: Sequence[Path] = (),
@@ -54,12 +54,14 @@ def load_splits(
     eval_limit: int | None = None,
     dev_limit: int | None = None,
     label_map: Mapping[str, str] = {},
+    columns: Sequence[str] = (),
+    right: str | None = None,
 ) -> tuple[Task, Splits]:
     """Train on `shots` rows of each label, or on `size` rows in all, or on every row; and then on those of `add`."""
 
-    def read(path: Path, labelled: bool = True) -> list[Row]:
+    def read(path: Files, labelled: bool = True) -> list[Row]:
         nonlocal task  # a later file may have more choices than the first
-        task, rows = read_task(path, task, label_map, labelled)
+        task, rows = read_task(path, task, label_map, labelled, columns=columns, right=right)
         return rows
 
     def read_tests(paths: Sequence[Path], limit: int | None) -> dict[str, list[Row]]:
@@ -78,7 +80,7 @@ def load_splits(
         dev = dev or its_dev
     train_rows = read(train)
     available = len(train_rows)
-    task = with_labels(task, train_rows, train)
+    task = with_labels(task, train_rows, files_of(train)[0])
     dev_rows = read(dev) if dev else []
     if shots:
         train_rows, rest = few_shot(train_rows, shots, seed)
@@ -86,7 +88,9 @@ def load_splits(
     elif is_built_in and not dev_rows:  # MNLI's development sets are our test sets
         train_rows, dev_rows = split_by_context(train_rows, task, min(2000, available // 10))
     if size and size > len(train_rows):
-        raise InputError(f"{size} training rows were asked for, but {train} offers {len(train_rows)}; use fewer")
+        raise InputError(
+            f"{size} training rows were asked for, but {files_of(train)[0]} offers {len(train_rows)}; use fewer"
+        )
     if not dev_rows:
         note("no development set (--dev), so the last step is kept")
     train_rows = sample(train_rows, size, seed)
@@ -102,7 +106,7 @@ def load_splits(
     watched = read_tests(watch, dev_limit)
     for rows in watched.values():
         _check_watched(rows, task)
-    files = [train, *filter(None, [dev]), *add, *evaluate, *evaluate_shuffled, *watch]
+    files = files_of([*files_of(train), *filter(None, [dev]), *add, *evaluate, *evaluate_shuffled, *watch])
     return task, Splits(train_rows, scored, watched, files, available)
 
 

@@ -63,6 +63,8 @@ class Task:
 
 
 SHEET_COLUMNS = ("original_id", "original_label")
+NUMBER_OF = "{} (number)"  # beside a column whose numbers were replaced by their names, each row keeps its number
+OWN_NAMES = "choice names"  # a row's key for what its file calls its choices, such as A to D
 NLI = ("entailment", "neutral", "contradiction")
 DEFEASIBLE = ("weakener", "strengthener")
 COPA_CONTEXT = ("premise", "question")
@@ -87,6 +89,14 @@ def add_field_flags(parser: Any) -> None:
 def add_choices_flag(parser: Any) -> None:
     text = "multiple choice, instead of --target: a field for each choice, or one that holds a list"
     parser.add_argument("--choices", nargs="+", metavar="FIELD", help=text)
+
+
+def add_columns_flag(parser: Any) -> None:
+    parser.add_argument("--columns", nargs="+", metavar="NAME", help="every column of a table that has no header")
+
+
+def add_right_flag(parser: Any) -> None:
+    parser.add_argument("--right", metavar="FIELD", help="the choice that is always right, where there is no label")
 
 
 def with_fields(

@@ -12,21 +12,29 @@ from itertools import count
 import numpy as np
 
 IDEOGRAPH = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese have no spaces: each character is a word
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # nor have Thai, Lao, Burmese and Khmer: each letter is one
 WORD = re.compile(rf"[^\W{IDEOGRAPH}]+(?:['’][^\W{IDEOGRAPH}]+)?|\S")
 
 
 @cache
-def _word_with_marks() -> re.Pattern[str]:
+def _word_with_marks(split_unspaced: bool) -> re.Pattern[str]:
     """To Python a combining mark is no letter, so WORD would cut a Hindi word at every vowel sign."""
     marks = "".join(chr(n) for n in range(0x300, 0x1F000) if unicodedata.category(chr(n)).startswith("M"))
-    stem = rf"[^\W{IDEOGRAPH}](?:[^\W{IDEOGRAPH}]|[{marks}])*"
-    return re.compile(rf"{stem}(?:['’]{stem})?|\S")
+    alone = IDEOGRAPH + _UNSPACED if split_unspaced else IDEOGRAPH
+    stem = rf"[^\W{alone}](?:[^\W{alone}]|[{marks}])*"
+    letter = rf"[{_UNSPACED}][{marks}]*|" if split_unspaced else ""
+    return re.compile(rf"{letter}{stem}(?:['’]{stem})?|\S")
 
 
-def words(text: str, keep_marks: bool = True) -> list[str]:
-    """Lower-case words and punctuation marks, for the bag of n-grams and the audit's cues."""
-    pattern = _word_with_marks() if keep_marks and not text.isascii() else WORD
+def words(text: str, keep_marks: bool = True, split_unspaced: bool = True) -> list[str]:
+    """Lower-case words and punctuation marks. The two switches are off for n-grams that an earlier release stored."""
+    pattern = _word_with_marks(split_unspaced) if keep_marks and not text.isascii() else WORD
     return pattern.findall(text.lower())
+
+
+def is_unspaced(text: str) -> bool:
+    """Whether it begins in a script that puts no spaces between words."""
+    return bool(re.match(f"[{IDEOGRAPH}{_UNSPACED}]", text))
 
 
 @dataclass(frozen=True)
@@ -44,19 +52,22 @@ class Ragged:
         counts = self.counts[rows]
         old_starts = (self.counts.cumsum() - self.counts)[rows]
         new_starts = counts.cumsum() - counts
-        places = (old_starts - new_starts).repeat(counts)
-        places += np.arange(len(places))
+        kind = np.int32 if max(len(self.values), counts.sum()) < 2**31 else np.int64  # half of the memory
+        places = (old_starts - new_starts).astype(kind).repeat(counts)
+        places += np.arange(len(places), dtype=kind)
         return Ragged(self.values[places], counts)
 
 
-def number_words(texts: Iterable[str], keep_marks: bool = True) -> tuple[list[str], Ragged]:
+def number_words(
+    texts: Iterable[str], keep_marks: bool = True, split_unspaced: bool = True
+) -> tuple[list[str], Ragged]:
     """The different words, and each text as their numbers.
 
     No word holds a space. So the texts are cut at their spaces, which is quick, and only the different pieces, such
     as "Dog," and "dog", go through the rule for a word.
     """
     pieces, by_text = _number(text.split() for text in texts)
-    vocabulary, by_piece = _number(words(piece, keep_marks) for piece in pieces)
+    vocabulary, by_piece = _number(words(piece, keep_marks, split_unspaced) for piece in pieces)
     split = by_piece.take(by_text.values)  # the words of every piece of every text
     counts = np.bincount(by_text.row_numbers(), split.counts, len(by_text.counts))
     return vocabulary, Ragged(split.values, counts.astype(np.int64))

@@ -72,7 +72,9 @@ def train_choice_ngrams(
     weights = fit_choices(
         bags, len(features), gold, steps, offsets, None if row_weights is None else row_weights[order]
     )
-    return Ngrams(features, weights[feature_numbers, None], np.zeros(1, np.float32), keeps_marks=True)
+    return Ngrams(
+        features, weights[feature_numbers, None], np.zeros(1, np.float32), keeps_marks=True, splits_unspaced=True
+    )
 
 
 def choice_ngram_logits(model: Ngrams, rows: Sequence[Row], fields: Sequence[str]) -> np.ndarray:

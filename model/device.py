@@ -55,9 +55,14 @@ def _find_device(name: str, processes: int) -> torch.device:
     return torch.device(kind, int(index)) if kind == "cuda" else torch.device(kind)
 
 
+def cuda_precisions() -> list[str]:
+    """Those that the card has, the best last. A T4 has no bf16, which torch would only emulate."""
+    return ["fp32", "fp16", "bf16"] if torch.cuda.is_bf16_supported(including_emulation=False) else ["fp32", "fp16"]
+
+
 def _best_precision(at: torch.device) -> str:
     if at.type == "cuda":
-        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+        return cuda_precisions()[-1]
     if at.type == "cpu" and (cpu_features().get("avx512_bf16") or cpu_features().get("amx_bf16")):
         note("this processor has bf16 instructions: --precision bf16 is faster")
     return "fp32"
@@ -72,6 +77,8 @@ def choose_device(name: str = "auto", precision: str = "auto") -> Device:
         torch.set_float32_matmul_precision("high")  # TF32
     if precision == "auto":
         precision = _best_precision(at)
+    elif at.type == "cuda" and precision not in cuda_precisions():
+        note(f"this card has no {precision}, so it is emulated, and slow; --precision fp16 is its own")
     if processes == 1:
         return Device(at, precision)
     if not dist.is_initialized():

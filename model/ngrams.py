@@ -31,6 +31,7 @@ class Ngrams:
     weights: np.ndarray  # (features, labels)
     bias: np.ndarray  # (labels,)
     keeps_marks: bool = False  # its rule for a word: whether combining marks stay in it, as they do from version 0.2
+    splits_unspaced: bool = False  # and whether Thai and its like are split into letters, as from version 0.3
 
 
 def word_hashes(vocabulary: Sequence[str]) -> np.ndarray:
@@ -54,12 +55,14 @@ def hash_texts(texts: Ragged, fields: int = 1) -> Ragged:
     return Ragged(grams[fits], counts.astype(int))
 
 
-def hash_ngrams(rows: Sequence[Row], fields: Sequence[str], keep_marks: bool = True) -> tuple[np.ndarray, np.ndarray]:
+def hash_ngrams(
+    rows: Sequence[Row], fields: Sequence[str], keep_marks: bool = True, split_unspaced: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
     """The 64-bit hashes of all n-grams, row after row, and how many each row has."""
     texts: list[str] = []
     for row in rows:
         texts += [row.get(field, "") for field in fields]
-    vocabulary, numbers = number_words(texts, keep_marks)
+    vocabulary, numbers = number_words(texts, keep_marks, split_unspaced)
     grams = hash_texts(Ragged(word_hashes(vocabulary)[numbers.values], numbers.counts), len(fields))
     return grams.values, grams.counts
 
@@ -118,9 +121,14 @@ def fit_bags(
         sums = np.add.reduceat(vectors, starts[first:last] - starts[first])
         logits = sums / roots[first:last] + offsets[first:last]  # (batch, labels)
         error = negative_gradient(logits, gold, row_weights, slice(first, last))
-        update = (error * (rate / roots[first:last])).T.repeat(bags.counts[first:last], axis=1)
-        for column, change in zip(columns, update, strict=True):
-            np.add.at(column, seen, change)
+        update = error * (rate / roots[first:last])  # (batch, labels)
+        if labels <= BATCH:  # one sum, in whichever order takes the fewer calls
+            for column, change in zip(columns, update.T.repeat(bags.counts[first:last], axis=1), strict=True):
+                np.add.at(column, seen, change)
+        else:
+            for row, change in enumerate(update.astype(np.float32), first):
+                numbers, times = np.unique(bags.values[starts[row] : starts[row + 1]], return_counts=True)
+                weights[numbers] += times[:, None].astype(np.float32) * change
     return weights, bias
 
 
@@ -141,14 +149,16 @@ def train_ngrams(
     gold = np.eye(len(labels), dtype=np.float32)[[labels.index(row["label"]) for row in rows]]
     remedy = [None if values is None else values[order].astype(np.float32) for values in (row_weights, expert)]
     weights, bias = fit_bags(bags, len(features), gold, schedule(len(rows), epochs, lr, rng), *remedy)
-    return Ngrams(features, weights.take(feature_numbers, axis=0), bias, keeps_marks=True)
+    return Ngrams(features, weights.take(feature_numbers, axis=0), bias, keeps_marks=True, splits_unspaced=True)
 
 
 def ngram_logits(model: Ngrams, rows: Sequence[Row], fields: Sequence[str]) -> np.ndarray:
     """(rows, labels). An n-gram that training never saw adds nothing."""
     results = []
     for start in range(0, len(rows), CHUNK):
-        hashes, counts = hash_ngrams(rows[start : start + CHUNK], fields, bool(model.keeps_marks))
+        hashes, counts = hash_ngrams(
+            rows[start : start + CHUNK], fields, bool(model.keeps_marks), bool(model.splits_unspaced)
+        )
         wanted, which = np.unique(hashes, return_inverse=True)  # sorted, so the search goes through the model once
         at = np.searchsorted(model.features, wanted).clip(max=len(model.features) - 1)
         is_known = model.features[at] == wanted
@@ -165,6 +175,7 @@ def save_ngrams(model: Ngrams, path: Path) -> None:
 def load_ngrams(path: Path) -> Ngrams:
     try:
         stored = load_file(path)
-        return Ngrams(stored["features"], stored["weights"], stored["bias"], bool(stored.get("keeps_marks")))
+        word_rule = bool(stored.get("keeps_marks")), bool(stored.get("splits_unspaced"))
+        return Ngrams(stored["features"], stored["weights"], stored["bias"], *word_rule)
     except (SafetensorError, KeyError):
         raise InputError(f"{path} is damaged; train the model again") from None

@@ -30,7 +30,8 @@ def number_by_high_bits(hashes: np.ndarray) -> np.ndarray:
     hashes &= ~low_bits
     hashes |= np.arange(len(hashes), dtype=np.uint64)
     hashes.sort()
-    order = (hashes & low_bits).view(np.int64)
+    order = hashes.astype(np.uint32).view(np.int32)  # the low half, in half of the memory
+    order &= np.int32(low_bits)
     hashes &= ~low_bits
     return _number_sorted(hashes, order)[2]
 
@@ -38,8 +39,8 @@ def number_by_high_bits(hashes: np.ndarray) -> np.ndarray:
 def _number_sorted(ordered: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`order` holds the position that each of the `ordered` hashes came from."""
     starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
-    rank = np.empty(len(starts), np.int64)
-    rank[stable_order(order[starts].view(np.uint64))] = np.arange(len(starts))
-    numbers = np.empty(len(order), np.int64)
+    rank = np.empty(len(starts), order.dtype)
+    rank[stable_order(order[starts].astype(np.uint64))] = np.arange(len(starts))
+    numbers = np.empty(len(order), order.dtype)
     numbers[order] = rank.repeat(np.diff(starts, append=len(order)))
     return ordered[starts], rank, numbers

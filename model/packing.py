@@ -85,7 +85,9 @@ def still_needed(x: Tensor, batch: Batch, last: bool) -> tuple[Tensor, Grid]:
 def pad(x: Tensor, grid: Grid, heads: int) -> Tensor:
     """(tokens, width) -> (sequences, heads, length, width / heads)"""
     if len(x) < grid.sequences * grid.length:
-        x = x.new_zeros(grid.sequences * grid.length, x.shape[1]).index_copy_(0, grid.cells, x)
+        padded = x.new_zeros(grid.sequences * grid.length, x.shape[1])
+        padded[grid.cells] = x
+        x = padded
     return x.view(grid.sequences, grid.length, heads, -1).transpose(1, 2)
 
 

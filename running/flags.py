@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from data.cli import InputError, add_eval_limit, add_label_map, note_unused, number, positive, seed
 from data.files import RUN_FILES, check_apart
 from data.splits import Splits, load_splits
-from data.tasks import TASKS, Task, add_field_flags
+from data.tasks import TASKS, Task, add_columns_flag, add_field_flags
 from running.folder import Output
 
 if TYPE_CHECKING:
@@ -27,9 +27,10 @@ def add_training_flags(parser: ArgumentParser) -> None:
     add = data.add_argument
     add("--task", choices=TASKS, help="a built-in task; with --train, its fields and labels on your file")
     add("--data-dir", type=Path, default="corpora", metavar="DIR", help="where python -m data.prepare put the data")
-    add("--train", type=Path, metavar="FILE", help="your own training file: JSONL, JSON, CSV or TSV")
+    add("--train", type=Path, nargs="+", metavar="FILE", help="your own: JSONL, JSON, CSV, TSV or Parquet, or a folder")
     add("--dev", type=Path, metavar="FILE", help="your own development file")
     add_field_flags(data)
+    add_columns_flag(data)
     add_label_map(data)
 
     scoring = parser.add_argument_group("scoring")
@@ -70,6 +71,8 @@ def add_remedy_flags(parser: ArgumentParser) -> None:
 
 def check_training_flags(args: Namespace) -> None:
     """Refuse flags that can't go together, and note those that would do nothing."""
+    if isinstance(args.train, list) and len(args.train) == 1:
+        args.train = args.train[0]  # as stored runs have it
     if not args.debias and (args.bias or args.cue or args.bias_model != "ngrams"):
         raise InputError("--bias, --bias-model and --cue are for --debias; add --debias poe, reweight or drop")
     if args.bias and (args.cue or args.bias_model != "ngrams"):
@@ -109,6 +112,8 @@ def splits_from(args: Namespace, task: Task, shots: int | None = None, size: int
         eval_limit=args.eval_limit,
         dev_limit=args.dev_limit,
         label_map=args.label_map,
+        columns=getattr(args, "columns", None) or (),
+        right=getattr(args, "right", None),
     )
 
 

@@ -1,5 +1,6 @@
 """The run folder: locking it, claiming it, and finishing it with `run.json`, which is written last."""
 
+import errno
 import hashlib
 import itertools
 import os
@@ -202,6 +203,7 @@ def _take(file: TextIO) -> bool:
         if sys.platform == "win32":
             import msvcrt
 
+            file.seek(2**20)  # nobody else can read a locked byte, so lock one far beyond the holder's name
             msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
         else:
             import fcntl
@@ -209,6 +211,12 @@ def _take(file: TextIO) -> bool:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except (BlockingIOError, PermissionError):
         return False
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP):
+            raise
+        note(f"the disk of {Path(file.name).parent} has no locks, so take care that no other command writes there")
+    finally:
+        file.seek(0)
     return True
 
 
@@ -223,7 +231,6 @@ def locked(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / LOCK
     with path.open("a+", encoding="utf-8", errors="replace") as file:
-        file.seek(0)
         # A holder removes the file as it ends, so the one that we opened may no longer be the folder's.
         if not (_take(file) and os.fstat(file.fileno()).st_nlink):
             holder = file.read().strip() or "another command"

@@ -1,5 +1,6 @@
 """Finding a model's files: in a checkpoint folder, in a run folder, or on the Hugging Face hub."""
 
+import difflib
 import errno
 import logging
 from dataclasses import dataclass
@@ -92,10 +93,22 @@ def fetch(model: str, name: str, commit: str | None = None) -> Path:
     except Exception as error:  # the hub's client raises many kinds, which differ by version
         if getattr(error, "errno", None) == errno.ENOSPC:
             raise
-        raise InputError(f"--model {model} {_why_not_fetched(error, name)}") from None
+        raise InputError(f"--model {model} {_why_not_fetched(error, model, name)}") from None
 
 
-def _why_not_fetched(error: Exception, name: str) -> str:
+def _offline(model: str, name: str) -> str:
+    """With no hub to ask, the cache is all that can show a typing error."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    cached = [path.name.removeprefix("models--").replace("--", "/") for path in Path(HF_HUB_CACHE).glob("models--*")]
+    similar = difflib.get_close_matches(model, [other for other in cached if other != model], 1, 0.93)
+    if similar and model not in cached:
+        return f"is not cached, and the hub can't be reached; did you mean {similar[0]}, which is cached?"
+    fetch_it = f"hf download {model} config.json tokenizer.json {WEIGHTS}"
+    return f"has no {name} in the cache, and the hub can't be reached; where it can, run `{fetch_it}`"
+
+
+def _why_not_fetched(error: Exception, model: str, name: str) -> str:
     from huggingface_hub import errors
 
     # The order matters: a gated repository is a kind of missing one, and being offline a kind of missing file.
@@ -107,7 +120,7 @@ def _why_not_fetched(error: Exception, name: str) -> str:
         status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
         if status:
             return f"is not cached, and the hub refused it (HTTP {status}); check the name and your access"
-        return "is not cached, and the hub can't be reached; check the network, or give a local folder"
+        return _offline(model, name)
     if isinstance(error, errors.EntryNotFoundError):
         return f"has no {name} on the hub; open it with transformers, call save_pretrained, and give that folder"
     return f"is not cached, and its {name} could not be downloaded ({type(error).__name__}); try again"

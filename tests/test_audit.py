@@ -7,7 +7,7 @@ import shlex
 import pytest
 from conftest import call, jsonl, ok, put, refused
 
-from auditing.probes import probe_rows
+from auditing.models.copies import probe_rows
 from benchmarks.audit_rates import make_rows as planted_rows
 from compat.audit_0_1.shortcuts import separate
 from data.sampling import sample, split_by_context

@@ -50,7 +50,8 @@ def test_living_code_uses_no_old_code_and_no_old_path():
 
     for name, path in LIVING.items():
         imported = imported_by(path)
-        assert not imported & compat._MOVED.keys() and not any(x.startswith("compat.") for x in imported), name
+        old_code = {x for x in imported if x.startswith("compat.") and ".stored" not in x}  # that reads old files
+        assert not old_code and not imported & compat._MOVED.keys(), name
 
 
 @pytest.mark.parametrize(

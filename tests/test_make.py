@@ -81,7 +81,7 @@ def test_each_kind_of_paper_scale_command_runs(make, tiny, tmp_path):
     models = [f"BASE={tiny}/mlm", f"LARGE={tiny}/mlm", f"LARGE_MNLI={tiny}/classifier"]
     calls = [shlex.split(call) for call in make("all", "SCALE=paper", *models) if call.startswith("train_")]
     kinds = {call[-2].split("/")[-1].split(".")[0]: call for call in calls}
-    assert (len(calls), len(kinds)) == (83, 33)
+    assert (len(calls), len(kinds)) == (87, 35)
     for kind in ("prompt-mnli", "copa-100-quoted", "shuffled-copa", "hypothesis-mnli", "full-dsnli", "large-mnli"):
         shorter = ["--steps", "2"] * (kind != "large-mnli")
         assert "accuracy" in ok(*kinds[kind], *shorter, "--eval-limit", 8, "--out", tmp_path / kind)

@@ -164,7 +164,7 @@ def verdict_on(seed, skill=1.5, shift=(0, 0, 0), fresh_noise=False, scored=True)
         ({"shift": (0, 3, -1)}, "shift_only"),
         ({"skill": 2.5}, "better"),
         ({"skill": 0.5}, "worse"),
-        ({"skill": 2.5, "scored": False}, "no_clear_change"),
+        ({"skill": 2.5, "scored": False}, "no_control"),
         ({"skill": 0.5, "scored": False}, "worse"),
     ],
 )
@@ -187,6 +187,12 @@ def test_compare_on_hans_needs_only_the_files(tmp_path):
     assert verdict("zero-shot-nli", "prompt-mnli") == "verdict: shift_only"
     assert verdict("large-mnli", "large-mnli") == "verdict: no_clear_change"
     assert (tmp_path / "curve.png").exists()
+
+
+def test_compare_says_that_one_run_a_side_cannot_speak_for_a_recipe():
+    files = sorted(RUNS.glob("prompt-mnli.*/predictions/hans-test.jsonl.gz"))
+    assert "nothing of their recipes" in ok("probe_partial.py", "compare", "--before", files[0], "--after", files[1])
+    assert "recipes" not in ok("probe_partial.py", "compare", "--before", *files[:2], "--after", *files[1:])
 
 
 def test_half_of_the_counter_shots_go_against_overlap():

@@ -77,7 +77,7 @@ def test_one_example_and_the_likeliest_words(prompt_run, tmp_path):
         ("train_head.py", "dsnli", ["--input", "partial"]),
         ("train_head.py", "snli", ["--input", "shuffled"]),
         ("train_head.py", "copa", ["--input", "shuffled"]),
-        ("train_prompt.py", "mnli", ["--pattern", "printed"]),
+        ("train_prompt.py", "snli", ["--pattern", "printed"]),
         ("train_prompt.py", "copa", ["--pattern", "quoted", "--decoding", "likeliest-first", "--shots", 8]),
         ("train_prompt.py", "snli", ["--verbalizer", "entailment=Indeed,neutral=Maybe,contradiction=Not so"]),
     ],

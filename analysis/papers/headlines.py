@@ -7,7 +7,7 @@ import numpy as np
 from analysis import confidence, figures, hans, stats
 from analysis.join import Lines, right
 from analysis.papers import claims, kavumba, srikanth
-from analysis.papers.results import MISSING, PAPERS, Results, Section
+from analysis.papers.results import MISSING, PAPERS, TRIMMED, Results, Section
 from analysis.tables import Cell, Table
 
 _FOUND = {"supported": "yes", "contradicted": "no", "inconclusive": "can't tell", MISSING: "not run"}
@@ -23,9 +23,10 @@ _K_RECIPE = {"shots": 16, "steps": 1000, "lr": 1e-5}
 _S_RECIPE = {"epochs": 2, "batch_size": 32, "lr": 2e-5}
 _S_ROWS = PAPERS["labelled-training-rows"]["snli"]
 _K_RULED_OUT = (
-    "These runs rule out model size and steps; the template, learning rate and partitions are those that K cites. "
-    "Not ruled out are the batch size and seeds, which K doesn't give, the case of two label words, and precision."
+    "These runs rule out the model's size; the learning rate and the partitions are those that K cites. Not ruled out "
+    "are the steps, batch size and seeds, which K doesn't give, the case of two label words, and precision."
 )
+_TRIMS = "The template is LM-BFF's, which trims both sentences; K prints one that leaves them untouched."
 
 
 def _pair(values: list[float]) -> str:
@@ -171,8 +172,16 @@ def headlines(results: Results, verdicts: Table) -> Section:
         if ours and answer == _FOUND[MISSING]:
             answer = "a control is not run"
         rows.append([_IN_PLAIN_WORDS[claim], answer, measure, _pair(ours), _pair(theirs) if theirs else None])
+    trimmed = results.get(f"{TRIMMED}prompt-mnli", "hans-test", tuned) if results.has_printed else []
+    if trimmed:
+        hits, has_cue = right(trimmed), hans.entailed(trimmed[0])
+        answer = _FOUND[claims.verdict([stats.difference(hits[:, has_cue], hits[:, ~has_cue])])]
+        its_halves = _pair(_sides(hits, has_cue))
+        rows.insert(1, ["the same, with LM-BFF's template", answer, "HANS, with / without cues", its_halves, None])
     notes = [
-        f"Our MNLI prompts: {_size(results, 'prompt-mnli', 'hans-test')} (K: roberta-large, 1,000 steps). "
+        f"Our MNLI prompts: {_size(results, 'prompt-mnli', 'hans-test')} "
+        f"(K: roberta-large; it states no number of steps). "
+        f"{'The template is the one that K prints.' if results.has_printed else _TRIMS} "
         f"Our full-input SNLI head: {_size(results, 'full-snli', 'snli-test')} "
         f"(S: 2 epochs of {_S_ROWS:,} rows, 5 seeds)."
     ]

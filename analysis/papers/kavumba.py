@@ -7,7 +7,7 @@ import numpy as np
 
 from analysis import figures, gaps, hans, stats
 from analysis.join import Lines, join, right
-from analysis.papers.results import MISSING, PAPERS, Results, Section, printed
+from analysis.papers.results import MISSING, PAPERS, TRIMMED, Results, Section, printed
 from analysis.tables import Cell, Number, Table
 from data.predictions import majority
 
@@ -60,6 +60,30 @@ def by_heuristic(models: list[Lines], label: str) -> dict[str, Number | None]:
     return {name: stats.share(hits[:, m]) for name, gold, m in hans.groups(models[0], "heuristic") if gold == label}
 
 
+def _two_templates(results: Results) -> Section:
+    """Do K's printed template and LM-BFF's differ by more than a threshold? Then their curves would differ."""
+    printed_ones = results.get("prompt-mnli", "hans-test")
+    templates = {
+        "as K prints it": printed_ones,
+        "LM-BFF's": results.get(f"{TRIMMED}prompt-mnli", "hans-test", printed_ones),
+    }
+    if not all(templates.values()):
+        return Section()
+    rows = [[name, len(seeds), *hans.summary(seeds)] for name, seeds in templates.items()]
+    moved = [hans.moved_threshold(lines, printed_ones)[0] for lines in templates["LM-BFF's"]]
+    rows.append(["LM-BFF's, threshold moved to match", len(moved), *hans.summary(moved)])
+    text = (
+        "If the last row is like the first, the templates differ only by a threshold. Four prompts were tried untuned "
+        "on HANS before the printed one was chosen, with the label words Yes, Maybe and No."
+    )
+    table = Table("The MNLI prompts, by template", ["template", "seeds", *hans.HALVES, "overall", "AUC"], rows, [text])
+    curves = {
+        name: [(hans.trade_off(lines), hans.summary([lines])[:2]) for lines in seeds]
+        for name, seeds in templates.items()
+    }
+    return Section([table], [(figures.trade_offs, curves, PAPERS["k-figure-2a"]["mnli"])])
+
+
 def figure_2a(results: Results) -> Section:
     """K Figure 2a: 16-shot prompts on HANS"""
     charts, marks, rows = {}, {}, []
@@ -75,7 +99,9 @@ def figure_2a(results: Results) -> Section:
                 rows.append([name, heuristic, n, *(side.get(heuristic) for side in sides), *theirs])
     overall = hans_table(results, PROMPTS, {f"prompt-{task}": x for task, x in PAPERS["k-figure-2a"].items()})
     detail = Table("By heuristic", ["model", "heuristic", "n", *hans.HALVES, *PAPER_GAP[:2]], rows, [ZERO_SHOT])
-    return Section([overall, detail], [(figures.bars, charts, "heuristic", "accuracy (%)", marks)] if charts else [])
+    drawn: list[tuple[Any, ...]] = [(figures.bars, charts, "heuristic", "accuracy (%)", marks)] if charts else []
+    both = _two_templates(results) if results.has_printed else Section()
+    return Section([overall, detail, *both.tables], [*drawn, *both.figures])
 
 
 def table_4(results: Results) -> Section:
@@ -242,7 +268,9 @@ def figure_3(results: Results) -> Section:
 def hans_curve(results: Results) -> Section:
     """Not in the papers: HANS during the training of one MNLI prompt"""
     columns = ["step", "n", *hans.HALVES, "overall", "AUC", *(f"{half}, threshold moved" for half in hans.HALVES)]
-    candidates = [folder for name, folder in results.folders.items() if name.startswith(("curve.", "prompt-mnli."))]
+    prompts = "printed-mnli." if results.has_printed else "prompt-mnli."
+    candidates = [folder for name, folder in results.folders.items() if name.startswith("curve.")]
+    candidates += [folder for name, folder in results.folders.items() if name.startswith(prompts)]
     watched = [folder for folder in candidates if results.record(folder)["settings"]["watch"]]
     if not watched:
         return Section([Table("Accuracy on HANS", columns, [[MISSING] * len(columns)])], also_from=["curve"])

@@ -9,7 +9,7 @@ from typing import Any
 from analysis import figures
 from analysis.export import to_csv, to_latex
 from analysis.papers.headlines import headlines
-from analysis.papers.results import PAPERS, Results, Section
+from analysis.papers.results import PAPERS, TRIMMED, Results, Section
 from analysis.tables import Table, render
 from data.files import write_text
 
@@ -39,8 +39,10 @@ def training_data(run: dict[str, Any]) -> str:
 def _caveats(results: Results, section: Section) -> str:
     """Which runs of the section that has just been built are missing, left out, or trained on a sample."""
     absent, sampled = [], []
-    for kind in dict.fromkeys([*results.asked, *section.also_from]):
-        folders = results.runs(kind)
+    for kind in section.also_from:
+        results.runs(kind)
+    for kind in dict.fromkeys(results.asked):
+        folders = results.runs(TRIMMED + kind)  # it is the kind that was used already
         expected = [name for name in results.facts.get("expected", ()) if fnmatch(name, f"{kind}.*")]
         absent += [name for name in expected if name not in results.folders]
         if not (folders or expected):

@@ -19,6 +19,8 @@ from data.splits import file_name
 
 PAPERS = read_json(Path(__file__).with_name("papers.json"))
 MISSING = "missing"
+TRIMMED = "trimmed:"  # before a kind of NLI prompt: the one with LM-BFF's template, even where the printed one has run
+_PRINTED = {"prompt-mnli": "printed-mnli", "prompt-snli": "printed-snli", "zero-shot-nli": "zero-shot-printed"}
 _RECIPE = ("steps", "epochs", "batch_size", "lr", "shots", "train_size", "template", "verbalizer", "debias")
 
 
@@ -40,8 +42,19 @@ class Results:
     local: Collection[str] = ()  # the runs that were made here, and not read from the archive
     left_out: dict[str, str] = field(default_factory=dict)  # runs that could not be used, and why
 
+    @property
+    def has_printed(self) -> bool:
+        """Whether a prompt with the template that K prints has run. K's NLI tables then use that template."""
+        return any(name.startswith("printed-") for name in self.folders)
+
+    def _kind_that_serves(self, kind: str) -> str:
+        if kind.startswith(TRIMMED):
+            return kind.removeprefix(TRIMMED)
+        return _PRINTED.get(kind, kind) if self.has_printed else kind
+
     def runs(self, kind: str) -> list[Path]:
         """The seeds of one kind that may be averaged: those trained and scored like the local ones, or like most."""
+        kind = self._kind_that_serves(kind)
         self.asked.append(kind)
         groups: dict[str, list[str]] = {}
         for name, folder in self.folders.items():

@@ -10,9 +10,10 @@ import numpy as np
 from analysis import figures, stats
 from analysis.join import Lines, right
 from analysis.tables import Cell, Number, Table, escape, render, table_json
-from auditing.tables import Charts
-from auditing.verdict import QUESTIONS, Answer
+from auditing.verdict import QUESTIONS, Verdict
 from compat.audit_0_1.cues import Cue, leading
+from compat.audit_0_2.charts import Charts
+from compat.audit_0_2.cue_chart import cue_shares
 from data.files import write_json, write_text
 
 
@@ -20,7 +21,7 @@ from data.files import write_json, write_text
 class Finding:
     """One question's part of the report."""
 
-    answer: Answer
+    answer: Verdict
     tables: list[Table] = field(default_factory=list)
     charts: Charts = field(default_factory=dict)
 
@@ -58,7 +59,7 @@ def data_charts(baselines: Mapping[str, Sequence[Number]], cues: Sequence[Cue]) 
     charts: Charts = {"baselines": (figures.bars, {"": series}, "majority baseline, and n-grams by input")}
     if shown := leading(cues, max(1, 18 // max(1, len({cue.label for cue in cues}))))[:24]:
         points = [(f"{str(c)[:50]} → {c.label[:20]}", c.base_rate, c.share, c.test_share) for c in shown]
-        charts["cues"] = figures.cue_shares, points
+        charts["cues"] = cue_shares, points
     return charts
 
 

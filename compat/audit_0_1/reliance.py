@@ -11,7 +11,7 @@ from analysis import stats
 from analysis.gaps import subsets_table
 from analysis.join import Lines, column
 from analysis.tables import Number, Table
-from auditing.verdict import MIN_CONTEXTS, Answer
+from auditing.verdict import MIN_CONTEXTS, Verdict
 from compat.audit_0_1.audit_report import Finding, model_charts
 from data.sampling import context_numbers
 from data.tasks import Row, Task
@@ -88,13 +88,13 @@ def confident_directions(logits: np.ndarray) -> np.ndarray:
     return np.where(confidence > np.median(confidence), logits.argmax(1), -1)
 
 
-def answer_of(verdict: str, evidence: Sequence[str], task: Task) -> Answer:
+def answer_of(verdict: str, evidence: Sequence[str], task: Task) -> Verdict:
     rule = RULE.format(null=NULLS["two" if len(task.labels) == 2 else "more"])
-    return Answer(verdict, SUMMARIES[verdict], evidence, rule)
+    return Verdict(verdict, SUMMARIES[verdict], evidence, rule)
 
 
 def model_finding(
-    models: Sequence[Lines], rows: Sequence[Row], cue: np.ndarray, ngrams: np.ndarray, task: Task, data: Answer
+    models: Sequence[Lines], rows: Sequence[Row], cue: np.ndarray, ngrams: np.ndarray, task: Task, data: Verdict
 ) -> Finding:
     """`cue` is the direction of each row's named cues, and `ngrams` the logits of the target-only n-grams."""
     evidence, result = [], following(models, rows, cue, task)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from analysis import edits
 from analysis.join import Lines
-from auditing import folder
+from auditing.report import folder
 from compat.audit_0_1.probes import read_outside
 from compat.signatures import with_flags
 from data.cli import InputError, note

@@ -1,4 +1,4 @@
-"""An audit's `Answer` and `MIN_CONTEXTS`. The rest is version 0.1's, kept for programs that import it."""
+"""An audit's `Verdict` and `MIN_CONTEXTS`. The rest is version 0.1's, kept for programs that import it."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,7 @@ import numpy as np
 
 from analysis.stats import bootstrap
 from analysis.tables import Number, Table
-from auditing.verdict import MIN_CONTEXTS, Answer
+from auditing.verdict import MIN_CONTEXTS, Verdict
 from compat.audit_0_1.cues import Cue, leading
 from data.sampling import context_numbers, context_of, stable_hash
 from data.tasks import Row, Task
@@ -83,12 +83,12 @@ def hygiene_table(train: Sequence[Row], test: Sequence[Row], task: Task) -> Tabl
     return Table("Duplicates and leaks", ["count", "train", "test"], [[name, left[name], right[name]] for name in left])
 
 
-def data_answer(cues: Sequence[Cue], predicted: Mapping[str, Sequence[str]], unseen: list[Row], task: Task) -> Answer:
+def data_answer(cues: Sequence[Cue], predicted: Mapping[str, Sequence[str]], unseen: list[Row], task: Task) -> Verdict:
     """`predicted` holds the partial-input n-grams' answers on `unseen`, whose contexts they never saw."""
     contexts, labels = len({context_of(row, task) for row in unseen}), len({row["label"] for row in unseen})
     if contexts < MIN_CONTEXTS or labels < 2:
         evidence = [f"The test rows with contexts unseen in training have {contexts} contexts and {labels} labels."]
-        return Answer("unclear", "Unclear: there is too little held-out data to tell.", evidence, RULE)
+        return Verdict("unclear", "Unclear: there is too little held-out data to tell.", evidence, RULE)
     chance, held = 100 / labels, [cue for cue in cues if cue.holds]
     balanced = {name: scores(answers, unseen, task, level=99)[1] for name, answers in predicted.items()}
     evidence = [
@@ -103,4 +103,4 @@ def data_answer(cues: Sequence[Cue], predicted: Mapping[str, Sequence[str]], uns
         verdict = "none_found"
     else:
         verdict = "unclear"
-    return Answer(verdict, SUMMARIES[verdict], evidence, RULE)
+    return Verdict(verdict, SUMMARIES[verdict], evidence, RULE)

@@ -1,87 +1,83 @@
-"""Multiple choice: finding a row's choices, and which of them an answer means."""
+"""Multiple choice: finding a row's choices in whatever shape they come, and which of them is right."""
 
-import ast
-import re
 from collections.abc import Sequence
+from typing import Any
 
-from data.cli import InputError
-from data.labels import plain_name
-from data.tasks import Row, offered
+from data.cli import InputError, note
+from data.formats.answers import Convention, convention_of
+from data.formats.nested import messages, parsed
+from data.tasks import OWN_NAMES, Row, offered
 
-_LETTERS = "abcdefghijklmnopqrstuvwxyz"
+_TEXT_KEYS = ("text", "choices", "choice", "content", "answer", "option")
+_NAME_KEYS = ("label", "labels", "key", "letter")
+_SCORE_KEYS = ("correct", "is_correct", "score", "scores", "labels")
 
 
 def numbered_fields(count: int) -> tuple[str, ...]:
     return tuple(f"choice{n + 1}" for n in range(count))
 
 
-def spread_list(row: Row, field: str) -> int:
-    """Move the list in `field` into the fields choice1, choice2, ..., and return its length."""
+def _are_numbers(values: Any) -> bool:
+    return isinstance(values, list) and all(isinstance(value, int | float) for value in values)
+
+
+def choice_columns(value: Any) -> tuple[Any, Any, Any]:
+    """The choices' texts; and their own names and their scores, where the value has them."""
+    if isinstance(value, list | tuple) and value and all(isinstance(x, dict) for x in value) and not messages(value):
+        value = {key: [choice.get(key) for choice in value] for key in value[0]}  # objects become an object of lists
+    if not isinstance(value, dict):
+        return value, None, None
+    if not any(isinstance(inner, list) and not messages(inner) for inner in value.values()):
+        value = {key: inner for key, inner in value.items() if inner is not None}  # Parquet gives every row every key
+        keys, values = list(value), list(value.values())
+        return (keys, None, values) if _are_numbers(values) else (values, keys, None)
+    texts = next((value[key] for key in _TEXT_KEYS if key in value), None)
+    score_key = next((key for key in _SCORE_KEYS if _are_numbers(value.get(key))), "")
+    names = next((value[key] for key in _NAME_KEYS if key in value and key != score_key), None)
+    return texts, names, value.get(score_key)
+
+
+def spread_list(row: Row, field: str, label: str = "label") -> int:
+    """Move the choices in `field` into the fields choice1, choice2, ..., and return their number.
+
+    If they have scores and the row has no `label`, the one with the top score is right. A tie leaves it unlabelled.
+    """
     if field not in row:
         raise InputError(f"{row.where}: no field {field!r} among: {', '.join(row)}; name the choices with --choices")
-    choices = row.pop(field)
-    if isinstance(choices, str) and not re.search(r"""['"]\s+['"]""", choices):  # numpy prints ['a' 'b']: one string
-        try:
-            choices = ast.literal_eval(choices.strip())  # a table's cell holds the list as text
-        except (ValueError, SyntaxError, RecursionError):
-            choices = None
-    if isinstance(choices, dict) and "text" in choices:  # as ARC and CommonsenseQA have it
-        choices = choices["text"]
-    if not isinstance(choices, list | tuple):
+    given = row.pop(field)
+    texts, names, scores = choice_columns(parsed(given))
+    if not isinstance(texts, list | tuple):
         remedy = 'write it as ["one", "another"], or give --choices a field for each choice'
         raise InputError(f"{row.where}: {field!r} is not a list of choices; {remedy}")
-    row.update(zip(numbered_fields(len(choices)), choices, strict=True))
-    return len(choices)
-
-
-def by_text(answer: str, row: Row, fields: Sequence[str]) -> str | None:
-    return next((field for field in offered(row, fields) if plain_name(row[field]) == answer), None)
-
-
-def by_place(answer: str, row: Row, fields: Sequence[str], first_index: int | None) -> str | None:
-    """The choice that a field's name, a letter or an index points to."""
-    names = [plain_name(field) for field in fields]
-    if answer in names:
-        place = names.index(answer)
-    elif len(answer) == 1 and answer in _LETTERS:
-        place = _LETTERS.index(answer)
-    elif answer.isdecimal() and first_index is not None:
-        place = int(answer) - first_index
-    else:
-        return None
-    return fields[place] if 0 <= place < len(fields) and row.get(fields[place]) else None
-
-
-def first_index_of(answers: Sequence[str], rows: Sequence[Row], fields: Sequence[str]) -> int | None:
-    """Whether these answers count from 0 or from 1. None if they don't show it."""
-    if "0" in answers:
-        return 0
-    for answer, row in zip(answers, rows, strict=True):
-        if answer.isdecimal() and int(answer) == len(offered(row, fields)):
-            return 1
-    return None
+    fields = numbered_fields(len(texts))
+    row.update(zip(fields, texts, strict=True))
+    if isinstance(names, list):
+        row[OWN_NAMES] = [str(name) for name in names]
+    if scores and label not in row:
+        best = [choice for choice, score in zip(fields, scores, strict=False) if score == max(scores)]
+        row[label] = best[0] if len(best) == 1 else None
+    return len(texts)
 
 
 def name_answers(rows: Sequence[Row], fields: Sequence[str], first_index: int | None) -> int | None:
     """Replace each gold label by the name of the right choice's field. Returns the index that labels count from."""
     rows = [row for row in rows if "label" in row]
-    answers = [row["label"] for row in rows]
-    own_index = first_index_of(answers, rows, fields)
-    index = first_index if own_index is None else own_index
-    texts = [by_text(row["label"], row, fields) for row in rows]
-    places = [by_place(row["label"], row, fields, index) for row in rows]
-    # One reading serves the whole file where it can, so that the index 2 is not taken for a choice that says "2".
-    if all(texts) and all(places) and texts != places:
-        remedy = "give each label as its field's name, such as " + fields[0]
-        raise InputError(f"{rows[0].where}: the labels could be the choices' text or their places; {remedy}")
-    if all(texts):
-        places, index = texts, first_index
-    for row, place, text in zip(rows, places, texts, strict=True):
-        if not place and index is None and row["label"].isdecimal():
-            remedy = f"say which it is, as in --label-map 1={fields[0]},2={fields[1]}"
-            raise InputError(f"{row.where}: the labels don't show whether choices count from 0 or from 1; {remedy}")
-        if not (place or text):
-            cause = f"the label {row['label'][:60]!r} is none of the row's {len(offered(row, fields))} choices"
-            raise InputError(f"{row.where}: {cause}; give an index, a letter, a field's name or the choice's text")
-        row["label"] = place or text
-    return index
+    convention = convention_of([row["label"] for row in rows], rows, fields, first_index, strict=True)
+    for row in rows:
+        row["label"] = _right_choice(row, fields, convention)
+    if convention.description:
+        note(f"the gold labels are read as {convention.description}")
+    return first_index if convention.first_index is None else convention.first_index
+
+
+def _right_choice(row: Row, fields: Sequence[str], convention: Convention) -> str:
+    field = convention.choice(row["label"], row, fields)
+    if field:
+        return field
+    if convention.is_undecided and row["label"].strip("()[] ").isdecimal():
+        remedy = f"say which it is, as in --label-map 1={fields[0]},2={fields[1]}"
+        raise InputError(f"{row.where}: the labels don't show whether choices count from 0 or from 1; {remedy}")
+    cause = f"the label {row['label'][:60]!r} is none of the row's {len(offered(row, fields))} choices"
+    if convention.description:
+        raise InputError(f"{row.where}: {cause}, where the labels are {convention.description}; correct it")
+    raise InputError(f"{row.where}: {cause}; give an index, a letter, a field's name or the choice's text")

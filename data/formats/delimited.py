@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Callable, Iterator, Sequence
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,32 @@ def _is_a_value(cell: str) -> bool:
     return len(cell.split()) > 4 or (" " in cell and cell.endswith((".", "!", "?"))) or cell.lstrip("-").isdigit()
 
 
+def _column_of(name: str, names: Sequence[str]) -> int | None:
+    """The column that holds a field: its own, or for question.stem, that of the question."""
+    if name in names:
+        return names.index(name)
+    return next((n for n, column in enumerate(names) if fold(name).startswith(fold(column) + ".")), None)
+
+
+def _cells(line: str, delimiter: str) -> Header:
+    return tuple(cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
+
+
+def _delimiters(path: Path) -> str:
+    return "\t,;" if ".tsv" in path.suffixes else ",\t;"  # the first wins a tie
+
+
+def _first_row(path: Path, lines: list[str], columns: Header) -> tuple[int, str]:
+    """In a table with no header: the first line that has a cell for each column, and its delimiter."""
+    for n, delimiter in product(range(min(30, len(lines))), _delimiters(path)):
+        cells = next(csv.reader(islice(lines, n, None), delimiter=delimiter, skipinitialspace=True), [])
+        if len(cells) == len(columns) and all(cell.strip() for cell in cells[:: max(1, len(cells) - 1)]):
+            if n and any(delimiter in line.rstrip(f"{delimiter} \n") for line in lines[:n]):
+                return 0, delimiter  # those lines are no title, so they are read, or refused
+            return n, delimiter
+    raise InputError(f"{path}: --columns names {len(columns)} columns, but no early row has so many; name every column")
+
+
 def find_header(
     path: Path, lines: list[str], required: Sequence[str], rename: Callable[[Header], list[str]]
 ) -> tuple[int, str, Header]:
@@ -23,21 +49,23 @@ def find_header(
     for n, line in enumerate(lines[:30]):
         if not line.strip() or len(line) >= MAX_ROW:
             continue
-        for delimiter in "\t,;" if ".tsv" in path.suffixes else ",\t;":  # the first wins a tie
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            guesses.append((n, delimiter, tuple(cell.strip() for cell in cells)))
+        guesses += [(n, delimiter, _cells(line, delimiter)) for delimiter in _delimiters(path)]
     if not guesses:
         raise InputError(f"{path}: no header in the first 30 lines; put the field names in the first")
-    top, delimiter, header = max(guesses, key=lambda x: (len(set(required) & set(rename(x[2]))), -x[0], len(x[2])))
-    missing = [name for name in required if name not in rename(header)]
+
+    def lacking(header: Header) -> list[str]:
+        return [name for name in required if _column_of(name, rename(header)) is None]
+
+    top, delimiter, header = min(guesses, key=lambda guess: (len(lacking(guess[2])), guess[0], -len(guess[2])))
+    missing = lacking(header)
     if missing:
         found = ", ".join(header)[:200]
         if header[0].startswith("<"):
             raise InputError(f"{path} seems to be XML or HTML, with no header; save its examples as CSV or JSONL")
         if header[0].startswith("__label__"):
             raise InputError(f"{path} is in fastText's format, with no header; save it as CSV, with named columns")
-        if len(missing) == len(required) and any(map(_is_a_value, header)):
-            remedy = f"add a first line that names its columns, with {', '.join(required)} among them"
+        if len(missing) > len(required) / 2 and any(map(_is_a_value, header)):  # a cell may say A by chance
+            remedy = f"name its columns with --columns or in a first line, with {', '.join(required)} among them"
             raise InputError(f"{path} seems to have no header, since line {top + 1} is: {found}; {remedy}")
         raise InputError(f"{path}:{top + 1}: no column {missing[0]!r} among: {found}; rename it, or name yours by flag")
     return top, delimiter, header
@@ -67,15 +95,23 @@ def _refuse_merged_rows(records: list[Record], needed: int) -> None:
             raise InputError(f'{where}: a quote (") opens here, and would join the next lines into one row; {remedy}')
 
 
-def table_records(path: Path, lines: list[str], required: Sequence[str], rename: Any) -> list[Record]:
+def table_records(
+    path: Path, lines: list[str], required: Sequence[str], rename: Any, columns: Sequence[str] = ()
+) -> list[Record]:
+    """`columns` stand in for a header that the file lacks."""
     csv.field_size_limit(MAX_ROW)
-    top, delimiter, header = find_header(path, lines, required, rename)
+    if columns:
+        header = tuple(columns)
+        start, delimiter = _first_row(path, lines, header)
+    else:
+        top, delimiter, header = find_header(path, lines, required, rename)
+        start = top + 1
     is_glue = delimiter == "\t" and {"sentence1_parse", "gold_label"} <= set(map(fold, header))
-    needed = 1 + max((rename(header).index(name) for name in required), default=0)  # cells, up to the last required
+    needed = 1 + max((_column_of(name, rename(header)) or 0 for name in required), default=0)  # up to the last required
 
     def parse(quoted: bool, shortest: int) -> list[Record]:
         records = []
-        for where, cells in _split(path, lines, top + 1, delimiter, quoted):
+        for where, cells in _split(path, lines, start, delimiter, quoted):
             if is_glue and len(cells) > len(header) and fold(header[-1]) == "gold_label":
                 cells = [*cells[: len(header) - 1], cells[-1]]  # extra annotators' labels come before the gold one
             absent = len(header) - len(cells)
@@ -83,7 +119,7 @@ def table_records(path: Path, lines: list[str], required: Sequence[str], rename:
             if absent < 0 or len(cells) < shortest or swallowed_a_tab:
                 cause = f"{len(cells)} fields under a header of {len(header)}"
                 raise InputError(f"{where}: {cause}; mend the row, and quote text that holds {delimiter!r}")
-            if tuple(cell.strip() for cell in cells) != header:
+            if not all(cell.strip().lower() == name.lower() for cell, name in zip(cells, header, strict=False)):
                 records.append((where, header, cells + [""] * absent))
         return records
 

@@ -54,8 +54,10 @@ def read_lines(path: Path) -> list[str]:
         raise InputError(f"{path}: no such file; check the path")
     content = _read_bytes(path)
     if content[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"):
-        raise InputError(f"{path} is a workbook, archive or Parquet file; save it as CSV or JSONL")
-    encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
+        raise InputError(f"{path} is a workbook, archive or Parquet file; save it as CSV or JSONL, or name it .parquet")
+    # In capitals, a first column such as BMI or ID3 would pass for the signature of a bitmap or a sound file.
+    guess = chardet.detect(content[:4].lower() + content[4:], max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
+    encoding = guess["encoding"]
     if encoding is None:
         raise InputError(f"{path} seems to be binary, not text; save it as UTF-8, without control characters")
     try:

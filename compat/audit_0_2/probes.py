@@ -1,41 +1,25 @@
-"""Step 6: what the model is asked. Besides the test rows, changed copies of them, and copies with a cue put in."""
+"""Version 0.2: what the model is asked. Besides the test rows, changed copies of them, and copies with a cue put in."""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from auditing.cues import RIGHT, Cue, leanings, make_cue
-from auditing.data_answer import leading
+from auditing.cues import RIGHT, Cue, leading, leanings, make_cue
 from auditing.features import CHOICE, Feature, choice_rules
+from auditing.models.copies import probe_rows
+from auditing.models.plan import Plan
+from auditing.models.trials import _NONSENSE, CUES, TAG, UNCHANGED, Change
 from auditing.rows import Data
-from data.sampling import context_of, sample, shuffle_words, stable_hash
-from data.tasks import Row, Task, offered
+from data.sampling import sample, stable_hash
+from data.tasks import Row, offered
 
-CUES = "cues"  # the name of the probe that intervenes
-PROBES = {"shuffled": "words shuffled", "no-context": "context removed", "other-context": "another example's context"}
-UNCHANGED = ("", "", "")
-TAG = "(tag: {} ) "  # in front, where truncation can't cut it; the word stands alone for any tokenizer
 ROWS_A_WORD = 48
 PLACEBOS = 12
 _MOST_WORDS = 12
 _FEWEST_ROWS = 8
-_NONSENSE = "velm torsk plim draff snerl quob frint glorp yeth morv crel zunt".split()  # where the data has too few
-Change = tuple[str, str, str]  # a field, the frame that is put in front of it, and the word in that; or a style
-
-
-@dataclass(frozen=True)
-class Plan:
-    cues: list[Cue]  # those that each get an answer
-    places: np.ndarray  # of the test rows that the model is asked, among all rows
-    asked: dict[str, list[Row]]  # "test", and each probe
-    changes: list[Change]  # the probe CUES is the same few rows, once for each of these
-    change_for: dict[Cue, Change]
-    placebos: list[Change]  # some for each field and frame
-    tagged: list[str]  # in multiple choice: which choice of each of those rows is changed
 
 
 def _change(data: Data, cue: Cue) -> Change:
@@ -53,16 +37,6 @@ def _change(data: Data, cue: Cue) -> Change:
             forms[TAG if found.start() else "{}" + found[2] + " ", found[1]] += 1
     frame, spelling = max(forms, key=forms.__getitem__, default=(TAG, feature.text))
     return feature.within, frame, spelling
-
-
-def cues_to_test(data: Data, cues: Sequence[Cue], named: Sequence[Cue]) -> list[Cue]:
-    """The user's, the words that are worth most, and all that are not words."""
-    lexical = [cue for cue in cues if cue.feature.is_lexical]
-    chosen = [*named, *lexical[:_MOST_WORDS], *leading(lexical, 5), *(c for c in cues if not c.feature.is_lexical)]
-    if data.task.multiple_choice:  # a model may lean on these whatever the data is like
-        found = {cue.name for cue in chosen if cue.label == RIGHT}
-        chosen += [make_cue(data, rule, RIGHT, False) for rule in choice_rules(data) if rule.name not in found]
-    return list(dict.fromkeys(chosen))
 
 
 def _placebos(data: Data, features: Sequence[Feature], field: str, cues: Sequence[Cue], seed: int) -> list[str]:
@@ -114,23 +88,6 @@ def _reordered(row: Row, data: Data, seed: int) -> Row:
     moved_to = dict(zip(fields, fields[by:] + fields[:by], strict=True))
     changes = {new: row[old] for old, new in moved_to.items()}
     return _copy(row, data, "reordered", changes | {"label": moved_to[row["label"]]})
-
-
-def probe_rows(rows: list[Row], task: Task, seed: int) -> dict[str, list[Row]]:
-    """Each probe's copy of `rows`, with the ids ID#PROBE. The old label stays only for joining."""
-    donors = {context_of(row, task): row for row in rows}
-    ring = sorted(donors, key=lambda context: stable_hash(seed, context))
-    other = {context: donors[ring[n - 1]] for n, context in enumerate(ring)}
-    changed = {
-        "shuffled": [shuffle_words(row, task.fields, seed) for row in rows],
-        "no-context": [row.replaced(dict.fromkeys(task.context, "")) for row in rows],
-        "other-context": [row.replaced({f: other[context_of(row, task)][f] for f in task.context}) for row in rows],
-    }
-    keys = (*task.fields, "label")
-    return {
-        probe: [Row({"id": f"{row['id']}#{probe}"} | {key: row[key] for key in keys}, row.where) for row in copies]
-        for probe, copies in changed.items()
-    }
 
 
 def _changed_copies(data: Data, rows: list[Row], seed: int) -> dict[str, list[Row]]:
@@ -193,3 +150,13 @@ def make_plan(
             new = {field: impose(row[field]) if impose else frame.format(text) + row[field]} if text else {}
             asked.setdefault(CUES, []).append(_copy(row, data, name, new))
     return Plan(cues, np.array([place_of[row["id"]] for row in rows]), asked, changes, change_for, placebos, tagged)
+
+
+def cues_to_test(data: Data, cues: Sequence[Cue], named: Sequence[Cue]) -> list[Cue]:
+    """The user's, the words that are worth most, and all that are not words."""
+    lexical = [cue for cue in cues if cue.feature.is_lexical]
+    chosen = [*named, *lexical[:_MOST_WORDS], *leading(lexical, 5), *(c for c in cues if not c.feature.is_lexical)]
+    if data.task.multiple_choice:  # a model may lean on these whatever the data is like
+        found = {cue.name for cue in chosen if cue.label == RIGHT}
+        chosen += [make_cue(data, rule, RIGHT, False) for rule in choice_rules(data) if rule.name not in found]
+    return list(dict.fromkeys(chosen))

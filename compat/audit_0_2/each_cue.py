@@ -1,44 +1,21 @@
-"""Step 10: an answer for each cue, from the two tests."""
+"""Version 0.2: an answer for each cue, from the two tests."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from auditing.by_errors import Answered, Errors, by_errors
-from auditing.by_intervention import Effect, Interventions
 from auditing.cues import Cue, pointing
 from auditing.features import POSITION
-from auditing.probes import Plan
+from auditing.models.by_errors import Answered, Errors, by_errors
+from auditing.models.each_cue import Reliance
+from auditing.models.plan import Plan
 from auditing.rows import Data
+from compat.audit_0_2.by_intervention import Effect, Interventions
 
 # The chances of a false yes, each shared among the cues.
 RISK_ERRORS = RISK_INTERVENTION = 0.015
 RISK_OTHERS = 0.005
-
-
-@dataclass(frozen=True)
-class Reliance:
-    cue: Cue
-    verdict: str  # yes, none_found, unclear or untested
-    errors: Errors
-    effect: Effect | None
-    by: str  # which test gave the verdict
-
-
-def describe_reliance(found: Reliance) -> str:
-    errors, effect = found.errors, found.effect
-    if effect and found.by == "intervention":
-        control = "without it" if found.cue.feature.impose else "with a placebo"
-        answer = {"right": "picks that choice", "wrong": "avoids that choice"}.get(effect.label, f"says {effect.label}")
-        shares = f"{effect.with_cue:.0f}% of rows, against {effect.without:.0f}% {control}"
-        return f"With it added, the model {answer} on {shares}: {effect.points} points."
-    if not errors.misled:
-        return "It misleads on no test row."
-    innocent = "like rows without it" if errors.has_controls else "chance (there are no like rows without it)"
-    rows = f"{errors.misled:,} {'reordered ' * (found.by == 'reordering')}rows where it misleads"
-    explained = f"{innocent} and wrong gold labels explain {min(errors.expected, 100):.0f}%"
-    return f"On {rows}, the model follows it {errors.followed:.0f}% of the time; {explained}."
 
 
 def points_of(data: Data, plan: Plan, cue: Cue) -> np.ndarray:

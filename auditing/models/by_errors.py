@@ -1,4 +1,4 @@
-"""Step 8: where a cue points to a wrong answer, does the model follow it? This needs only plain predictions.
+"""Where a cue points to a wrong answer, does the model follow it? This needs only plain predictions.
 
 Three innocent things look the same, and each is allowed for: the model errs on like rows without the cue too; some
 gold labels are wrong, so that a right answer seems to follow the cue; and the misleading rows may simply be hard.

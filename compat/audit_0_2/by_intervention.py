@@ -1,39 +1,25 @@
-"""Step 9: put the cue into rows that lack it, and see if the model moves more than it does for placebo words.
+"""Version 0.2: put the cue into rows that lack it, and see if the model moves more than it does for placebo words.
 
 No gold label is used, so neither wrong labels nor hard rows can fake an effect.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from analysis import stats
-from analysis.tables import Number
 from auditing.cues import RIGHT, WRONG, Cue
-from auditing.probes import UNCHANGED, Change, Plan
+from auditing.models import by_words
+from auditing.models.plan import Plan
+from auditing.models.trials import UNCHANGED, Change
 from auditing.rows import Data
 
 _SMALLEST_EFFECT = 5  # points
 _RULED_OUT = 0.35  # none_found means that the effect is under this share of the room that there was for one
 
 
-@dataclass(frozen=True)
-class Effect:
-    label: str  # the answer that was counted
-    with_cue: float  # the percentage of the rows that get it
-    without: float  # and with a placebo; for a style, unchanged
-    error: float  # the standard error of their difference
-    degrees: int
-    tries: int = 1  # the labels from which `label` was picked
-
-    @property
-    def points(self) -> Number:
-        value = self.with_cue - self.without
-        half = stats.student_t(self.degrees) * self.error
-        return Number(value, None, value - half, value + half)
-
+class Effect(by_words.Effect):
     def verdict(self, risk: float) -> str:
         value, room = self.with_cue - self.without, 100 - self.without
         if value >= _SMALLEST_EFFECT and value > stats.student_t(self.degrees, 1 - 2 * risk / self.tries) * self.error:

@@ -1,6 +1,5 @@
 """Step 5: does the data contain shortcuts?"""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,9 +7,9 @@ import numpy as np
 
 from auditing import baselines
 from auditing.baselines import BOTH, CONTEXT, TEXT, Ngrams, Score, score_logits
-from auditing.cues import RIGHT, WRONG, Cue
+from auditing.cues import WRONG, Cue
 from auditing.rows import Data
-from auditing.verdict import MIN_CONTEXTS, Answer
+from auditing.verdict import MIN_CONTEXTS, Verdict
 from data.cli import InputError
 
 RISK = 0.004  # for each test of a baseline against chance
@@ -24,12 +23,13 @@ _MOST_SUBSETS = 100
 
 @dataclass(frozen=True)
 class DataFinding:
-    answer: Answer
+    answer: Verdict
     scores: dict[str, Score]  # each baseline on the test rows
     by_subset: dict[str, tuple[int, dict[str, Score]]]  # each subset's size and baselines
     logits: dict[str, np.ndarray]  # each n-gram baseline's, on the test rows
     out_of_fold: np.ndarray | None  # the target-only logits of the training rows; one text has none
     beats_chance: bool  # whether those do
+    warnings: Sequence[str] = ()
 
 
 def describe_cue(cue: Cue) -> str:
@@ -37,23 +37,16 @@ def describe_cue(cue: Cue) -> str:
     share, base_rate, test_share = cue.train.share, cue.train.base_rate, cue.test.share
     if not cue.train.rows:
         return f"{cue.name} is in no training row."
-    if cue.label in (RIGHT, WRONG):
+    if cue.is_of_a_choice:
         if cue.label == WRONG:
             share, base_rate, test_share = 1 - share, 1 - base_rate, 1 - test_share
         text = f"{cue.name} is right in {share:.0%} of the {cue.train.rows:,} questions that offer it"
     else:
         text = f"{cue.name} means {cue.label} in {share:.0%} of its {cue.train.rows:,} rows"
     text += f" (chance: {base_rate:.0%})"
-    if cue.in_test in ("vanishes", "reverses"):
-        text += f", but {cue.in_test} in the test rows: {test_share:.0%}"
+    if cue.fails:
+        text += f", but in {test_share:.0%} of its test rows"
     return text + "."
-
-
-def leading(cues: Sequence[Cue], count: int) -> list[Cue]:
-    """The cues that matter most. Those that fail on the test rows come first, unless they are slight."""
-    slight = cues[0].worth / 4 if cues else 0
-    failing = [cue for cue in cues if cue.in_test in ("vanishes", "reverses") and cue.worth >= slight]
-    return list(dict.fromkeys([*failing[: count - 1], *cues]))[:count]
 
 
 def _subsets(data: Data, field: str) -> dict[str, np.ndarray]:
@@ -84,10 +77,8 @@ def _by_subset(data: Data, ngrams: Ngrams, field: str) -> dict[str, tuple[int, d
 
 def _repeats(data: Data, logits: np.ndarray) -> list[str]:
     """How much of the target-only score comes from targets that training has too."""
-    columns = [[row[field].lower() for row in data.rows] for field in data.task.target]
-    targets = list(zip(*columns, strict=True))
-    in_training = Counter(targets[: len(data.train.rows)])
-    repeated = np.array([in_training[targets[n]] > data.in_folds for n in data.test.rows])
+    in_training = np.bincount(data.targets[data.train.rows], minlength=len(data.rows))
+    repeated = in_training[data.targets[data.test.rows]] > data.in_folds
     if repeated.mean() < 0.01 or repeated.all():
         return []
     hits = baselines.hits_of(data, data.test, data.test.rows, logits)
@@ -97,30 +88,37 @@ def _repeats(data: Data, logits: np.ndarray) -> list[str]:
     ]
 
 
+def _few_targets(data: Data) -> list[str]:
+    rows, targets = len(data.train.rows), len(np.unique(data.targets[data.train.rows]))
+    if targets > rows / 3:
+        return []
+    return [f"The {rows:,} rows have only {targets:,} different targets. In the search for cues, each counts once."]
+
+
 def _rare_labels(data: Data) -> list[str]:
     counts = np.bincount(data.train.gold[data.train.rows], minlength=len(data.task.labels))
     rare = [repr(label) for label, count in zip(data.task.labels, counts, strict=True) if count <= 2]
-    if data.task.multiple_choice or not rare or counts.max() <= 2:
+    if data.task.choices or not rare or counts.max() <= 2:
         return []
     return [f"Only a row or two have the label {', '.join(rare[:5])}, which may be a slip. Chance leaves it out."]
 
 
 def _summary(data: Data, verdict: str, cues: Sequence[Cue], blind: Sequence[str]) -> str:
     if verdict == "none_found":
-        return "None found. That does not prove that there are none: a stronger model may find what these tests can't."
+        return "None found, though a stronger model may find what these tests can't."
     if verdict == "unclear":
-        return "Unclear: nothing was confirmed, but there are too few rows to rule shortcuts out."
-    text = "Yes."
+        return "Unclear: none was found, but there are too few rows to rule them out."
+    reasons = list(blind[:1])
     if cues:
-        text += f" {len(cues):,} cues go with the label." if len(cues) > 1 else " One cue goes with the label."
-    failing = sum(cue.in_test in ("vanishes", "reverses") for cue in cues)
-    if failing:
-        text += f" In the test rows, {failing:,} of them vanish or reverse."
-    if blind:
-        text += f" {blind[0]}"
-    if not (data.task.context or data.task.multiple_choice):
-        text += " With one text, a cue may be fair evidence: a second test set, or --cue, picks out the unfair ones."
-    return text
+        failing = sum(cue.fails for cue in cues)
+        reasons.append(f"{len(cues):,} cues hint at the label" if len(cues) > 1 else "one cue hints at the label")
+        if failing:
+            reasons[-1] += f" ({failing:,} not in the test rows)"
+    return f"Yes: {', and '.join(reasons)}."
+
+
+def _part_seen(data: Data, baseline: str) -> str:
+    return "choices" if data.task.choices else " and ".join(baselines.inputs(data)[baseline])
 
 
 def _deciding_scores(
@@ -155,21 +153,22 @@ def answer_for_data(data: Data, cues: Sequence[Cue], by: str | None, seed: int) 
     else:
         out_of_fold = logits[first] if data.in_folds else ngrams.out_of_fold(inputs[first], data.train.rows)
         deciding = _deciding_scores(data, logits, out_of_fold)
-    measure = "an accuracy" if data.task.multiple_choice else "a balanced accuracy"
+    measure = "an accuracy" if data.task.choices else "a balanced accuracy"
     for name, where, score in deciding:
         part = name.removeprefix("n-grams, ")
         evidence.append(
             f"N-grams on the {part} reach {measure} of {score.balanced} {where}; chance is {score.chance:.1f}."
         )
         if score.beats_chance(RISK):
-            blind.append(f"The label can be guessed from the {part} more often than by chance.")
+            blind.append(f"the label can often be guessed from the {_part_seen(data, name)} alone")
     subset_tests = sum(len(some) for _, some in by_subset.values())
     for value, (_, some) in by_subset.items():
         for name, score in some.items():
             if name != TEXT and score.beats_chance(2 * RISK / subset_tests):
                 evidence.append(f"Where {by} is {value}: {name} gets {score.balanced}; chance is {score.chance:.1f}.")
-                blind.append(f"A baseline beats chance where {by} is {value}.")
-    evidence += _repeats(data, logits[first]) + _rare_labels(data)
+                blind.append(f"the label can often be guessed where {by} is {value}")
+    warnings = _few_targets(data) + _rare_labels(data)
+    evidence += _repeats(data, logits[first]) + warnings
 
     bounds = [score for _, _, score in deciding if score.contexts >= MIN_CONTEXTS]
     enough = bool(bounds) if deciding else len(set(data.contexts[data.train.rows])) >= 10 * MIN_CONTEXTS
@@ -179,6 +178,6 @@ def answer_for_data(data: Data, cues: Sequence[Cue], by: str | None, seed: int) 
         verdict = "none_found"
     else:
         verdict = "unclear"
-    answer = Answer(verdict, _summary(data, verdict, cues, blind), evidence, RULE)
+    answer = Verdict(verdict, _summary(data, verdict, cues, blind), evidence, RULE)
     beats_chance = any(name == first and score.beats_chance(RISK) for name, _, score in deciding)
-    return DataFinding(answer, scores, by_subset, logits, out_of_fold, beats_chance)
+    return DataFinding(answer, scores, by_subset, logits, out_of_fold, beats_chance, warnings)

@@ -1,19 +1,22 @@
-"""Step 11: does the model rely on the shortcuts? The cues together, and the one answer."""
+"""Version 0.2: does the model rely on the shortcuts? The cues together, and the one answer."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
 from analysis import stats
-from auditing.by_errors import Answered, Errors, by_errors
-from auditing.by_intervention import Interventions
 from auditing.cues import Cue
-from auditing.data_answer import DataFinding
-from auditing.each_cue import Reliance, answer_each, points_of, without_bystanders
-from auditing.probes import CUES, Plan
+from auditing.data_verdict import DataFinding
+from auditing.models.by_errors import Answered, by_errors
+from auditing.models.each_cue import Reliance
+from auditing.models.judge import ModelFinding
+from auditing.models.plan import Plan
+from auditing.models.trials import CUES
 from auditing.rows import Data
-from auditing.verdict import Answer
+from auditing.verdict import Verdict
+from compat.audit_0_2.by_intervention import Interventions
+from compat.audit_0_2.each_cue import answer_each, points_of, without_bystanders
 
 RISK_TOGETHER = 0.005  # the chance of a false yes from each test over all the words
 _STRONG = 0.3
@@ -22,21 +25,12 @@ RULE = (
     "the tests are corrected for their number. The answer is yes if a cue gets yes, or the words do together. It is "
     "none_found only if every strong cue was tested and ruled out. Otherwise it is unclear."
 )
-UNTESTED = Answer(
+UNTESTED = Verdict(
     "untested",
     "Not tested: give --model or --predictions. Shortcuts in the data don't show that a model uses them.",
     [],
     RULE,
 )
-
-
-@dataclass(frozen=True)
-class ModelFinding:
-    answer: Answer = UNTESTED
-    cues: list[Reliance] = field(default_factory=list)
-    answers: Mapping[str, np.ndarray] = field(default_factory=dict)  # by "test" or probe, (models, rows) classes
-    pooled: Errors | None = None
-    subsets: Mapping[str, np.ndarray] = field(default_factory=dict)  # of the rows asked, by where their cues point
 
 
 def _not_covered(open_cues: Sequence[Reliance], intervened: bool) -> list[str]:
@@ -114,7 +108,7 @@ def answer_for_model(
     else:
         verdict = "none_found" if all_cues or of_data.answer.verdict == "none_found" else "unclear"
     evidence += _not_covered(open_cues, interventions is not None)
-    answer = Answer(verdict, _summary(verdict, found, bool(open_cues), len(lesser)), evidence, RULE)
+    answer = Verdict(verdict, _summary(verdict, found, bool(open_cues), len(lesser)), evidence, RULE)
     helps = strongest[np.arange(len(plain)), rows.gold]
     subsets = {"with a cue for the gold label": helps, "with a cue for a wrong label": ~helps & ~plain}
     return ModelFinding(answer, found, answers, pooled, subsets | {"without a cue": plain})

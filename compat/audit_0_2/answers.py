@@ -1,33 +1,25 @@
-"""Step 7: the model's answers, from wherever they come, read as classes. An answer that is not clear is none: -1."""
+"""Version 0.2: the model's answers, read as classes. An answer that is not clear is none: -1."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from auditing.models.asking import Function, as_shown
 from auditing.rows import Data
+from compat import choices
 from data.cli import InputError, note, progress_bar
-from data.formats import choices
 from data.labels import is_right, label_name, map_to_give, note_better_numbering, plain_name
 from data.predictions import on_ids_of, predict_rows, read_answers
 from data.tasks import Row, Task, offered
 from running.predictor import check_numbering, load_scorer, open_model, unnamed_labels
 
-Function = Callable[[list[dict[str, Any]]], Iterable[Any]]
 Raw = dict[str, list[list[Any]]]  # by "test" or probe: each model's answer to each row, as it gave it
 _WRAPPING = " \t\n.:;,!()[]*_`\"'“”"
 _PREAMBLE = re.compile(r"(the )?(correct |final )?(answer|label|option|choice)( is)?\b[\s:*]*")
 _LETTER_THEN_TEXT = re.compile(r"\(?([a-z])[.):]\s+(.+)", re.DOTALL)
-
-
-def as_shown(row: Row, task: Task) -> dict[str, Any]:
-    """What a model may see of a row: its id and its text, in the user's own fields, and never the gold label."""
-    shown = {key: row[key] for key in ("id", *task.context)}
-    if task.choice_list:
-        return shown | {task.choice_list: [row[field] for field in offered(row, task.target)]}
-    return shown | {field: row[field] for field in task.target}
 
 
 def ask_function(function: Function, asked: Mapping[str, list[Row]], task: Task, batch_size: int) -> Raw:

@@ -1,0 +1,121 @@
+"""Replacing an audit's folder: only what an audit wrote there, and all of it or none."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from auditing.facts import Facts
+from auditing.models.copies import COPIES
+from auditing.models.trials import CUES, SAME
+from auditing.report.contents import SHEET_FILE, numbers, write_contents
+from auditing.report.tables import data_tables, model_tables
+from auditing.verdict import QUESTIONS
+from data.cli import InputError
+from data.files import read_json, sha256, write_json
+from running.folder import locked
+
+_PROBES = [f"probes/{name}.jsonl" for name in ("train", "test", *COPIES, CUES, SAME)]
+_WRITTEN = [
+    "audit.json",
+    "report.md",
+    "report.html",
+    "bias.jsonl",
+    "rows.csv",
+    "figures/accuracy.svg",
+    "figures/cues.svg",
+]
+# Up to version 0.2, audit.json did not list the audit's files.
+_UNLISTED = ["report.md", "report.html", "bias.jsonl", *(f"figures/{x}.png" for x in ("baselines", "cues", "model"))]
+_UNLISTED += [name for name in _PROBES if Path(name).stem not in ("repeat", SAME)]
+_NEW, _OLD = ".new-audit", ".old-audit"
+
+
+def _earlier_audit(out: Path) -> dict[str, Any]:
+    """Its audit.json, if `out` has one of ours."""
+    with contextlib.suppress(InputError, OSError):
+        earlier = read_json(out / "audit.json")
+        if earlier == {"format": 1} or (earlier.get("format") == 1 and earlier.keys() >= QUESTIONS.keys()):
+            return earlier
+    return {}
+
+
+def _its_files(earlier: Mapping[str, Any]) -> list[str]:
+    listed = ["audit.json", *earlier.get("files", _UNLISTED)] if earlier else []
+    return [name for name in dict.fromkeys([*_PROBES, *_UNLISTED, *_WRITTEN]) if name in listed]
+
+
+def check_folder(out: Path, inputs: Sequence[Path | None]) -> None:
+    """An earlier audit may be replaced, but nothing else."""
+    for folder in (out, out / "probes", out / "figures"):
+        nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(path))
+        if not nearest.is_dir():
+            raise InputError(f"--out {out}: {nearest} is a file, and not a folder; choose another folder")
+        try:
+            tempfile.TemporaryFile(dir=nearest).close()
+        except OSError as error:
+            raise InputError(f"--out {out} can't be written ({error.strerror}); choose another folder") from None
+    ours = _its_files(_earlier_audit(out))
+    for name in [*_WRITTEN, *_PROBES] if not (out / _OLD).exists() else ():  # that is left by a kill, and is put back
+        if os.path.lexists(out / name) and (name not in ours or (out / name).is_dir()):
+            raise InputError(f"--out {out} holds files that are not an audit's, such as {name}; choose another folder")
+    written = {(out / name).resolve() for name in (*_WRITTEN, *_PROBES)}
+    for path in inputs:
+        if path and path.resolve() in written:
+            raise InputError(f"{path} would be written again by this audit; move it, or choose another --out")
+
+
+def _move(names: Iterable[str], source: Path, target: Path) -> None:
+    for name in names:
+        if (source / name).exists():
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            (source / name).replace(target / name)
+
+
+def _files_in(folder: Path) -> list[str]:
+    """audit.json comes last."""
+    names = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+    return sorted(names, key=lambda name: (name == "audit.json", name))
+
+
+def _clear_up(out: Path) -> None:
+    """If the new audit.json has not arrived, undo the exchange. Renaming works on a full disk too."""
+    if (out / _OLD).exists() and (out / _NEW / "audit.json").exists():
+        if (out / _OLD / "all moved").exists():
+            for name in read_json(out / _NEW / "audit.json")["files"]:
+                (out / name).unlink(missing_ok=True)
+            (out / _OLD / "all moved").rmdir()
+        _move(_files_in(out / _OLD), out / _OLD, out)
+    for name in (_OLD, _NEW):
+        shutil.rmtree(out / name, ignore_errors=True)
+
+
+def save(found: Facts, out: Path) -> None:
+    inputs = [*found.sources.data_files, *found.sources.predictions]
+    check_folder(out, inputs)
+    tables = data_tables(found) + model_tables(found)
+    checksums = {str(path): sha256(path) for path in found.sources.data_files}
+    with locked(out):
+        _clear_up(out)
+        check_folder(out, inputs)
+        earlier, new = _earlier_audit(out), out / _NEW
+        replaced = _its_files(earlier)
+        try:
+            write_contents(found, new, out, tables)
+            files = [name for name in _files_in(new) if name != SHEET_FILE]
+            trained_on = "probes/train.jsonl"  # a model may have been, so it stays for as long as the data is the same
+            is_same_data = bool(checksums) and set(earlier.get("data", {}).values()) == set(checksums.values())
+            if is_same_data and trained_on in replaced and trained_on not in files and (out / trained_on).exists():
+                shutil.copy2(out / trained_on, new / trained_on)
+                files.append(trained_on)
+            write_json(new / "audit.json", numbers(found, tables, checksums) | {"files": files})
+
+            (out / _OLD).mkdir()
+            _move(replaced, out, out / _OLD)
+            (out / _OLD / "all moved").mkdir()
+            _move(_files_in(new), new, out)
+        finally:
+            _clear_up(out)
