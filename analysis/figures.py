@@ -64,7 +64,11 @@ def svg(draw: Callable[..., None], *args: Any) -> str:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": draw.__name__, "font.size": 10}):
+    with (
+        rc_context({"svg.fonttype": "none", "svg.hashsalt": draw.__name__, "font.size": 10}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # only from the font that measures the text
         figure = Figure(layout="constrained")
         draw(figure, *args)
         text = io.StringIO()

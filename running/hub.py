@@ -101,7 +101,7 @@ def _offline(model: str, name: str) -> str:
     from huggingface_hub.constants import HF_HUB_CACHE
 
     cached = [path.name.removeprefix("models--").replace("--", "/") for path in Path(HF_HUB_CACHE).glob("models--*")]
-    similar = difflib.get_close_matches(model, [other for other in cached if other != model], 1, 0.93)
+    similar = difflib.get_close_matches(model, [other for other in cached if other != model], 1, 0.9)
     if similar and model not in cached:
         return f"is not cached, and the hub can't be reached; did you mean {similar[0]}, which is cached?"
     fetch_it = f"hf download {model} config.json tokenizer.json {WEIGHTS}"

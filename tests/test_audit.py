@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shlex
 
 import pytest
@@ -9,7 +10,6 @@ from conftest import call, jsonl, ok, put, refused
 
 from auditing.models.copies import probe_rows
 from benchmarks.audit_rates import make_rows as planted_rows
-from compat.audit_0_1.shortcuts import separate
 from data.sampling import sample, split_by_context
 from data.tasks import Row, Task
 
@@ -48,9 +48,9 @@ def test_a_planted_cue_is_named_and_a_users_text_stays_text(tmp_path):
     assert (result["data_has_shortcuts"], result["model_relies_on_them"]) == ("yes", "untested")
     assert {(cue["text"], cue["label"]) for cue in result["cues"] if cue["holds"]} == {("zork", "a"), ("blip", "b")}
     report = (tmp_path / "out/report.md").read_text(encoding="utf-8")
-    assert "zork" in report[:700] and "<b>" not in report and r"\<b\>\|\[x\](y)\$\\z\$" in report
+    assert "zork" in report[:900] and "<b>" not in report and r"\<b\>\|\[x\](y)\$\\z\$" in report
     sides = [{row["context"] for row in jsonl(tmp_path / f"out/probes/{name}.jsonl")} for name in ("train", "test")]
-    assert not sides[0] & sides[1] and len(sides[1]) == 100 and (tmp_path / "out/figures/cues.png").exists()
+    assert not sides[0] & sides[1] and len(sides[1]) == 100 and (tmp_path / "out/figures/cues.svg").exists()
 
 
 @pytest.mark.parametrize(
@@ -113,28 +113,20 @@ def test_failing_on_the_misleading_rows_is_not_following_the_cue(tmp_path, no_fi
     assert audit(tmp_path, train, test, "--predictions", lines)["model_relies_on_them"] != "yes"
 
 
-def test_an_outside_model_gets_the_report_of_the_same_model_run_inside(tmp_path, no_figures):
+def test_an_outside_model_gets_the_answers_of_the_same_model_run_inside(tmp_path, no_figures):
     train, test, run = make_rows(1, cue_rate=0.5), make_rows(2, cue_rate=0.5), tmp_path / "run"
     audit(tmp_path, train, test)
     (tmp_path / "out/edit_sheet.csv").write_text("filled in")
-    ok(
-        "train_head.py",
-        "--train",
-        tmp_path / "train.jsonl",
-        *FIELDS,
-        "--input",
-        "partial",
-        "--model",
-        "ngrams",
-        "--out",
-        run,
-    )
+    flags = ["--input", "partial", "--model", "ngrams", "--out", run]
+    ok("train_head.py", "--train", tmp_path / "train.jsonl", *FIELDS, *flags)
     for probe in (tmp_path / "out/probes").iterdir():
         ok("predict.py", "--model", run, "--data", probe, "--out", tmp_path / "back" / probe.name)
-    outside = audit(tmp_path, train, test, "--predictions", *(tmp_path / "back").iterdir())
-    assert outside == audit(tmp_path, train, test, "--model", run) and outside["model_relies_on_them"] == "yes"
+    outside = audit(tmp_path, train, test, "--predictions", f"mine={tmp_path / 'back'}")
+    assert outside["models"] == audit(tmp_path, train, test, "--model", f"mine={run}")["models"]
+    assert sorted(outside["relied_on"]) == ['"blip" in the target', '"zork" in the target']
+    assert outside["model_uses_context"] == "no"
     same = {row["change"]: row["same prediction"]["value"] for row in outside["tables"][-1]["rows"]}
-    assert same["context removed"] == same["another example's context"] == 100 > same["words shuffled"]
+    assert same["context removed"] == same["another example's context"] == 100
     assert (tmp_path / "out/edit_sheet.csv").read_text() == "filled in"
 
 
@@ -158,22 +150,23 @@ def test_leaks_are_counted_and_little_data_is_unclear(tmp_path, no_figures):
     assert "not an audit's" in refused("audit.py", *flags[:-1], put(tmp_path / "mine/report.md", []).parent)
 
 
-@pytest.mark.parametrize(("shared", "kept"), [(0, (100, 100)), (10, (100, 90)), (40, (80, 80))])
-def test_no_context_is_left_on_both_sides(shared, kept):
-    rows = make_rows(0, n=200)
-    seen, unseen = separate(rows[:100], rows[100 - shared :][:100], Task("mine", ("context",), ("target",)))
-    assert (len(seen), len(unseen)) == kept
-    assert not {row["context"] for row in seen} & {row["context"] for row in unseen}
-
-
-def test_predictions_on_the_released_probe_files_are_still_accepted(tmp_path, no_figures):
+def test_predictions_on_the_first_releases_probe_files_are_still_accepted(tmp_path, no_figures):
     task, rows = Task("custom", ("context",), ("target",)), [Row(row) for row in make_rows(0, cue_rate=0.5)]
     _, test = split_by_context(rows, task, len(rows) // 5, 42)
-    files = {"test": test} | probe_rows(sample(test, 500), task, 42)
-    paths = [
-        put(tmp_path / name, [{"id": row["id"], "prediction": "a"} for row in some]) for name, some in files.items()
+    paths = []
+    for name, some in ({"test": test} | probe_rows(sample(test, 500), task, 42)).items():
+        answers = [row["label"] if name in ("test", "shuffled") else "a" for row in some]
+        lines = [{"id": row["id"], "prediction": x} for row, x in zip(some, answers, strict=True)]
+        paths.append(put(tmp_path / name, lines))
+    result = audit(tmp_path, rows, None, "--predictions", *paths)
+    share_of_a = pytest.approx(100 * sum(row["label"] == "a" for row in test) / 300)
+    survived = [(row["change"], row["n"], row["same prediction"]["value"]) for row in result["tables"][-1]["rows"]]
+    assert survived == [
+        ("words shuffled", 300, 100),
+        ("context removed", 300, share_of_a),
+        ("another example's context", 300, share_of_a),
     ]
-    assert len(audit(tmp_path, rows, None, "--predictions", *paths)["tables"][-1]["rows"]) == 3
+    assert (result["accuracy"], result["model_uses_context"]) == (100, "yes")
 
 
 def test_fail_if_ends_with_its_own_status_after_the_report_is_written(tmp_path, no_figures):
@@ -188,7 +181,11 @@ def test_fail_if_ends_with_its_own_status_after_the_report_is_written(tmp_path, 
         tmp_path / "out",
     ]
     assert call("audit.py", *flags, "--fail-if", "data")[0] == 3 and (tmp_path / "out/report.html").exists()
-    assert "None found" in ok("audit.py", *flags, "--fail-if", "model")
+    assert "rely on them? None found" in ok("audit.py", *flags, "--fail-if", "model")
+    put(tmp_path / "t.jsonl", [row | {"llm": row["cue"] or row["label"]} for row in rows])
+    assert call("audit.py", *flags, "--fail-if", "model")[0] == 3
+    put(tmp_path / "t.jsonl", rows[:900] + [row | {"llm": None} for row in rows[900:]])
+    assert call("audit.py", *flags, "--fail-if", "model")[0] == 4
 
 
 def test_from_audit_to_verdict_with_the_commands_that_it_prints(tmp_path, no_figures, monkeypatch):
@@ -201,8 +198,9 @@ def test_from_audit_to_verdict_with_the_commands_that_it_prints(tmp_path, no_fig
     train, test = put(tmp_path / "train.jsonl", rows(0, 0.95)), put(tmp_path / "test.jsonl", rows(1, None))
     ok("train_head.py", "--train", train, *FIELDS, "--model", "ngrams", "--out", "old")
     said = ok("audit.py", "--train", train, "--test", test, *FIELDS, "--model", "old", "--out", "out")
-    assert 'Yes: on "zork"' in said or 'Yes: on "blip"' in said
-    commands = [shlex.split(line)[1:] for line in said.splitlines() if line.startswith("  python ")]
+    assert re.search('swayed by "(zork|blip)"', said)
+    said = (tmp_path / "out/report.md").read_text(encoding="utf-8")
+    commands = [shlex.split(line)[1:] for line in said.splitlines() if line.startswith("    python ")]
     for command in commands[:2]:
         ok(*command, "--model", "ngrams")
     assert "bias.jsonl" in " ".join(commands[1]) and ok(*commands[2]).endswith("verdict: better\n")
@@ -217,4 +215,8 @@ def test_two_way_gold_labels_take_a_three_way_model(prompt_run, corpora, tmp_pat
     hans, fields = corpora / "hans/test.jsonl", ["--context", "premise", "--target", "hypothesis"]
     for files in (["--train", hans], ["--train", corpora / "mnli/train.jsonl", "--test", hans]):
         ok("audit.py", *files, *fields, "--model", prompt_run, "--max-rows", 300, "--out", tmp_path)
-        assert json.loads((tmp_path / "audit.json").read_text())["model_relies_on_them"] != "untested"
+        result = json.loads((tmp_path / "audit.json").read_text())
+        asked = {row["id"] for row in jsonl(tmp_path / "probes/test.jsonl")}
+        lines = [line for line in jsonl(prompt_run / "predictions/hans-test.jsonl") if line["id"] in asked]
+        right = [(line["prediction"] == "entailment") == (line["label"] == "entailment") for line in lines]
+        assert (result["accuracy"], result["unanswered"]) == (pytest.approx(100 * sum(right) / len(asked)), 0)

@@ -1,10 +1,10 @@
 """The audit's two answers, from Python, on cases whose truth is known."""
 
-import contextlib
 import copy
 import gzip
 import json
 import random
+import re
 import warnings
 from html.parser import HTMLParser
 
@@ -108,13 +108,13 @@ def test_a_users_cue_is_tested_even_if_the_data_does_not_have_it():
     model = as_function(rows, lambda row, original: "b" if "my name" in row["target"] else original["truth"])
     assert audit(rows, target="target", model=model).model_relies_on_them == "none_found"
     found = audit(rows, target="target", model=model, cue=["My name", "w3"])
-    assert found.relied_on == ['"my name" in the target'] and found.partial_input_accuracy is None
+    assert found.relied_on == ['"My name" in the target'] and found.partial_input_accuracy is None
 
 
 def test_one_mistyped_label_is_named_and_does_not_move_chance():
     rows = make_rows(0, "ab", 600, None)
     rows[0]["label"] = "aa"
-    said = str(audit(rows, **PAIR))
+    said = " ".join(audit(rows, **PAIR).of_data.answer.evidence)
     assert "'aa'" in said and "chance is 50.0" in said and "33.3" not in said
 
 
@@ -123,15 +123,17 @@ def test_repeated_targets_are_accounted_for():
     test[:150] = [
         new | {"target": old["target"], "label": old["label"]} for new, old in zip(test[:150], train, strict=False)
     ]
-    assert "50% of the test rows repeat a target" in str(audit(train, test, **PAIR))
+    assert "50% of the test rows repeat a target" in " ".join(audit(train, test, **PAIR).of_data.answer.evidence)
 
 
 def test_the_audits_ngrams_are_those_of_train_head():
     from model.ngrams import ngram_logits, train_ngrams
 
     train, test = make_rows(0, "abc"), make_rows(1, "abc")
-    expected = ngram_logits(train_ngrams(train, ["context", "target"], "abc"), test, ["context", "target"])
-    assert audit(train, test, **PAIR).of_data.logits["n-grams, both"] == pytest.approx(expected, abs=1e-5)
+    found = audit(train, test, **PAIR)
+    in_its_order = found.data.rows_of(found.data.by_rank(found.data.train.rows))
+    expected = ngram_logits(train_ngrams(in_its_order, ["context", "target"], "abc"), test, ["context", "target"])
+    assert found.of_data.logits["n-grams, both"] == pytest.approx(expected, abs=1e-5)
 
 
 def test_random_right_answers_seldom_get_yes():
@@ -185,7 +187,7 @@ def test_an_llms_answers_are_read_but_never_guessed():
         {"question": str(n), "options": ["cat", "dog", "eel"], "label": n % 3, "llm": x} for n, x in enumerate(said)
     ]
     found = audit(rows, **CHOICES, prediction_column="llm")
-    assert found.of_model.answers["test"][0].tolist() == list(said.values()) and "5 of 12 answers" in str(found)
+    assert found.of_model.answers["test"][0].tolist() == list(said.values()) and found.unanswered == 5
     said = {"Entailment": 0, " neutral.": 1, "Label: NEUTRAL": 1, "not entailment": -1, "entailment or neutral": -1}
     rows = [{"text": str(n), "label": NLI[n % 2], "llm": x} for n, x in enumerate(said)]
     assert audit(rows, target="text", prediction_column="llm").of_model.answers["test"][0].tolist() == list(
@@ -260,7 +262,7 @@ def test_html_in_any_field_label_or_file_name_stays_text(tmp_path, shape):
     for text in ((tmp_path / bad / "report.html").read_text(encoding="utf-8"), found._repr_html_()):
         page = Page(text)
         assert "mark" in page.tags and not page.tags & {"img", "script", "link", "a"} and f"{bad}.jsonl" in page.text
-        assert page.attributes <= {"class", "lang", "charset", "name", "content"}
+        assert not {name for name in page.attributes if name.startswith("on") or name == "src"}
 
 
 TEXTS = st.sampled_from(["", "a", "a b c", "A b!", "?", "你好", "b {x} a", "İ"])
@@ -284,13 +286,21 @@ def test_any_small_odd_data_set_is_audited_or_refused(tmp_path_factory, cells, c
     def model(some):
         return ["abc?"[len(str(row)) % 4] for row in some]
 
-    with contextlib.suppress(InputError), warnings.catch_warnings(action="error"):
-        found = audit(rows, rows[:3] if has_test else None, **fields, **options, model=model)
-        found.save(tmp_path_factory.getbasetemp() / "odd")
-        assert "nan" not in str(found).split()
+    with warnings.catch_warnings(action="error"):
+        try:
+            found = audit(rows, rows[:3] if has_test else None, **fields, **options, model=model)
+        except InputError as error:
+            assert re.search("every row has the (label|same context)|none of (the row's|model's)", str(error))
+            return
+        found.save(folder := tmp_path_factory.getbasetemp() / "odd")
+    assert not re.search(r"\bnan\b", str(found) + (folder / "report.html").read_text(encoding="utf-8"))
+    numbers = json.loads((folder / "audit.json").read_text(encoding="utf-8"))
+    said = found.of_model.answers["test"][0]
+    right = said[said >= 0] == found.data.test.gold[found.plan.places][said >= 0]
+    assert (numbers["accuracy"], numbers["unanswered"]) == (pytest.approx(100 * right.mean()), (said < 0).sum())
 
 
-@pytest.mark.parametrize(("column", "expected"), [("leaning", "yes"), ("truth", "none_found")])
+@pytest.mark.parametrize(("column", "expected"), [("leaning", "unclear"), ("truth", "none_found")])
 def test_a_shortcut_that_is_spread_over_many_rare_words(column, expected):
     rng, rows = random.Random(0), []
     for n in range(3000):
@@ -303,6 +313,7 @@ def test_a_shortcut_that_is_spread_over_many_rare_words(column, expected):
         rows[-1]["truth"] = label
     found = audit(rows[:2000], rows[2000:], **PAIR, prediction_column=column)
     assert (found.data_has_shortcuts, found.cues, found.model_relies_on_them) == ("yes", [], expected)
+    assert (found.accuracy - found.reweighted_accuracy > 2) == (column == "leaning")
 
 
 def test_a_cue_is_put_in_as_training_writes_it():

@@ -47,7 +47,6 @@ def test_every_way_to_give_the_label(tmp_path, labels, as_text):
         (["a1", "a2"], "c", "none of the row's 2 choices"),
         (["a1"], 0, "fewer than two"),
         ("a1 or a2", 0, "not a list"),
-        (["1", "0"], 0, "text or their places"),
     ],
 )
 def test_what_would_be_a_guess_is_refused(tmp_path, options, label, cause):

@@ -24,6 +24,9 @@ import cueless.audit, cueless.model.ngrams, cueless.data.reader
 from cueless.audit import audit
 found = audit("data/rows.jsonl", context="context", target="target", model=lambda rows: ["a"] * len(rows))
 found.save("from-python")
+import cueless.model.hub, cueless.running.hub
+from cueless.data.sampling import lottery
+assert cueless.model.hub is cueless.running.hub and cueless.audit.read_data and lottery(1)
 assert sys.path == path and not {"torch", "model", "data", "analysis"} & sys.modules.keys()
 print(found.data_has_shortcuts)
 """
@@ -56,6 +59,16 @@ def test_the_command_and_the_function_work_once_installed(tmp_path, source):
     assert "zork" in cueless("audit", *flags, "--out", "out")
     assert "full input" in cueless("train_head", *flags, "--model", "ngrams", "--out", "run")
     assert all("usage" in cueless(name, "--help") for name in ("prepare", "report", "minimal"))
+    failed = subprocess.run(
+        [tmp_path / "site/bin/cueless", "train_head", "--task", "snli", "--out", "x"],
+        **options,
+        capture_output=True,
+        text=True,
+    )
+    assert "run cueless prepare snli" in failed.stderr
+    for name in ("audit", "train_prompt", "train_head", "predict", "probe_partial", "prepare", "minimal"):
+        assert not re.search(r"python |\w\.py", cueless(name, "--help")), name
+    assert "usage" in spawn("-m", "cueless.model.tiny", "--help", **options).stdout
     assert spawn("-c", PROGRAM, **options).stdout == "yes\n" and (home / "from-python/report.html").exists()
 
 

@@ -143,3 +143,57 @@ def test_the_released_steps_still_make_an_audit(tmp_path, no_figures):
     numbers = json.loads((tmp_path / "audit.json").read_text())
     assert (numbers["data_has_shortcuts"], numbers["model_relies_on_them"]) == ("yes", "yes")
     assert {cue["text"] for cue in numbers["cues"]} == {"zork", "blip"}
+
+
+@pytest.mark.parametrize(("shared", "kept"), [(0, (100, 100)), (10, (100, 90)), (40, (80, 80))])
+def test_no_context_is_left_on_both_sides(shared, kept):
+    rows = make_rows(0, "ab", 200)
+    seen, unseen = shortcuts.separate(rows[:100], rows[100 - shared :][:100], Task("mine", ("context",), ("target",)))
+    assert (len(seen), len(unseen)) == kept
+    assert not {row["context"] for row in seen} & {row["context"] for row in unseen}
+
+
+@pytest.mark.parametrize("choices", [False, True])
+@pytest.mark.parametrize(("obeys", "expected"), [(True, "yes"), (False, "none_found")])
+def test_the_second_releases_steps_and_answers_to_its_probe_files(tmp_path, no_figures, choices, obeys, expected):
+    from auditing.model_answer import answer_for_model
+    from auditing.probes import cues_to_test, make_plan
+
+    from audit import audit
+    from auditing import answers, folder
+    from auditing.features import all_features
+    from auditing.finding import Finding
+
+    train, test = make_rows(0, "ab", reliability=0.85), make_rows(1, "ab", reliability=0.85)
+    fields = {"context": "context", "target": "target"}
+    if choices:
+        fields = {"context": "context", "choices": ["a", "b"]}
+        for row in train + test:
+            row |= {name: row["context"] + f" {name} zork" * (cue_in(row) == name) + f" {name}" for name in "ab"}
+    truth = {row["id"]: row["truth"] for row in test}
+
+    def model(row):
+        marked = [name for name in "ab" if "zork" in row[name]] if choices else [cue_in(row)]
+        return (obeys and marked and marked[0]) or truth[row["id"].partition("#")[0]]
+
+    new = audit(train, test, **fields)
+    data, cues = new.data, cues_to_test(new.data, new.cues, [])
+    plan = make_plan(data, all_features(data), cues, data.test.rows, 100, None, 42)
+    asked = {name: rows for name, rows in plan.asked.items() if name != "reordered"}
+    raw = answers.ask_function(lambda rows: list(map(model, rows)), asked, data.task, 32)
+    of_model = answer_for_model(data, plan, new.cues, answers.read_all(raw, asked, data, {}), new.of_data)
+    assert of_model.answer.verdict == expected
+    folder.save(Finding(data, new.cues, new.tests, new.of_data, plan, of_model, new.sources), tmp_path / "old")
+    assert json.loads((tmp_path / "old/audit.json").read_text())["model_relies_on_them"] == expected
+
+    files = [
+        put(tmp_path / name, [{"id": row["id"], "prediction": model(row)} for row in rows])
+        for name, rows in asked.items()
+    ]
+    stored = audit(train, test, **fields, predictions=files)
+    zork = next(one for one in stored.of_model.cues if one.cue.feature.text == "zork")
+    assert (zork.verdict, zork.by) == (expected, "intervention")
+
+    live = audit(train, test, **fields, model=lambda rows: list(map(model, rows)))
+    again = answer_for_model(live.data, live.plan, live.cues, live.of_model.answers, live.of_data)
+    assert (again.answer.verdict == "yes") == obeys

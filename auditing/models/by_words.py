@@ -61,6 +61,11 @@ def _mean(values: np.ndarray, axis: int) -> np.ndarray:
     return np.where(known > 0, np.nansum(values, axis) / known.clip(min=1), np.nan)
 
 
+def _stretched(percentages: Any) -> np.ndarray:
+    """The arcsine scale, which is the same near 50. Without it, a cue that turns every row is held down by the 100."""
+    return 100 * np.arcsin(np.sqrt(np.clip(percentages, 0, 100) / 100))
+
+
 def _log_odds(log_probs: np.ndarray) -> np.ndarray:
     log_probs = log_probs.astype(float)
     probs = np.exp(log_probs)
@@ -168,6 +173,8 @@ class Sway:
         effect = Effect(self.labels[column], float(own.mean()), float(control.mean()), error, hosts - 1, tries)
         measured, least, room = effect.points, float(_LEAST_POINTS), 100 - effect.without
         bound = _RULED_OUT * room if room >= 20 else -math.inf
+        lead = float(_stretched(effect.with_cue) - _stretched(effect.without))
+        spread = max(float(_stretched(effect.without + leads).std(ddof=1)), 50 / hosts)
         if self.log_odds is not None:
             own, control, leads = self._compared(self.log_odds, cue, column)
             if len(own) < FEWEST_HOSTS / 2:
@@ -176,10 +183,11 @@ class Sway:
             spread = max(float(leads.std(ddof=1)), 0.01 * self.scale)
             error = math.hypot(row_error, spread / len(leads) ** 0.5)
             measured = _interval(float((own - control).mean()), error, len(own) - 1, digits=2)
+            lead = measured.value
             least, bound = _LEAST_OF_SCALE * self.scale, _RULED_OUT * self.scale
             effect = replace(effect, log_odds=measured)
         # Any word moves a model somewhat. So a cue must show on the rows, and must also stand out among the words.
-        p = stats.student_tail(measured.value / spread / (1 + 1 / len(leads)) ** 0.5, len(leads) - 1)
+        p = stats.student_tail(lead / spread / (1 + 1 / len(leads)) ** 0.5, len(leads) - 1)
         on_the_rows = stats.student_tail(measured.value / row_error, len(own) - 1)
         if measured.value < least:
             p = 1.0

@@ -151,7 +151,9 @@ class Judge:
             if log_probs is not None:
                 log_probs[:, ~is_answered] = np.nan
             control[probe] = Answers(ours.rows, np.where(is_answered, ours.classes, -1), log_probs)
-        return self._evidence(control, ()).is_swayed
+        found = self._evidence(control, ())
+        # They are known to rely, so a word that stands out needs no allowance for the number of words.
+        return found.is_swayed or any(x.effect and x.effect.p < 0.025 and not x.effect.ruled_out for x in found.cues)
 
     def _must_be_settled(self, one: Reliance) -> bool:
         """A strong cue, the best one, a suspect of the user's, or one that the model's answers do point to."""
@@ -204,7 +206,7 @@ class Judge:
             reason = reason or ("the pooled files disagree" if relying else self._why_not_cleared(evidence, answers))
             verdict, summary = ("unclear", f"Unclear: {reason}.") if reason else ("none_found", self._cleared(evidence))
 
-        answered = (test.classes >= 0).any(0)
+        answered = (test.classes >= 0).sum(0) > 0
         weights = weights_against(self.data, self.shortcut, scored.places[answered])
         reweighted = None
         if weights is not None:

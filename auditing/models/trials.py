@@ -108,8 +108,9 @@ class Trials:
         self.openings = list(dict.fromkeys(form for form in forms if form[1] != TAG))[:_MOST_OPENINGS]
         within = {word.within for word in self.words}
         self.fields = [field for field in data.task.fields if field in within or field in data.task.target]
-        shortest_first = data.by_rank(places)[: 3 * _MOST_CANDIDATES]
-        self.candidates = shortest_first[data.lengths[shortest_first].argsort(kind="stable")][:_MOST_CANDIDATES]
+        drawn = np.random.RandomState(seed).permutation(data.by_rank(places))[: 3 * _MOST_CANDIDATES]
+        shortest = data.lengths[drawn].argsort(kind="stable")[:_MOST_CANDIDATES]
+        self.candidates = drawn[np.sort(shortest)]  # in the order drawn
         self._changes: dict[Cue, Change] = {}
 
     @cached_property
@@ -140,7 +141,8 @@ class Trials:
             has_a_word.append(any(texts[field].split() != as_cut[field].split() for field in texts))
             hosts.append(trial_of(row.replaced(texts), row["id"], self._tagged_choice(row), ""))
         margins = self.margins(hosts, self.stand_in(list(hosts))) if self.words else np.zeros(len(hosts))
-        order = np.lexsort([margins, np.array(has_a_word)])
+        # On the very boundary any word turns the answer, and a cue can't stand out. So the nearer half count alike.
+        order = np.lexsort([margins.clip(min=np.median(margins)), np.array(has_a_word)])
         gold = self.data.test.gold[self.candidates[order]]
         if self.data.task.choices:
             gold = np.array([hosts[n].field == hosts[n]["label"] for n in order])

@@ -253,14 +253,16 @@ def summary(found: Facts) -> str:
         others = _side_by_side(found)
     elif found.of_model.accuracy:
         others.append(describe_accuracy(found.of_model))
-    last = f"Next: {next_step(found)}"
+    title, last = f"Audit of {data_name(found)}", f"Next: {next_step(found)}"
 
     def is_too_long() -> bool:
-        return len(" ".join([first, *cues, *others, last]).split()) > _MOST_WORDS
+        return len(" ".join([title, first, *cues, *others, last]).split()) > _MOST_WORDS
 
     if is_too_long():
         cues = ["  The top cues: " + ", ".join(short_name(cue) for cue in leading(found.cues, 3)) + "."] * bool(cues)
     while is_too_long() and others:
         others.pop()
         last = "The report has more."
-    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in [first, *cues, *others, last])
+    return "\n".join(
+        "".join(c if c.isprintable() else " " for c in line) for line in [title, first, *cues, *others, last]
+    )

@@ -67,7 +67,8 @@ def find_header(
         if len(missing) > len(required) / 2 and any(map(_is_a_value, header)):  # a cell may say A by chance
             remedy = f"name its columns with --columns or in a first line, with {', '.join(required)} among them"
             raise InputError(f"{path} seems to have no header, since line {top + 1} is: {found}; {remedy}")
-        raise InputError(f"{path}:{top + 1}: no column {missing[0]!r} among: {found}; rename it, or name yours by flag")
+        remedy = "rename it, or name yours by flag; if that line is no header, give --columns"
+        raise InputError(f"{path}:{top + 1}: no column {missing[0]!r} among: {found}; {remedy}")
     return top, delimiter, header
 
 
