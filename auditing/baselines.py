@@ -15,7 +15,7 @@ from data.predictions import NO_CHOICE
 from data.sampling import folds_by_context, out_of_fold
 from data.tokens import Ragged
 from model.choice_ngrams import fit_choices
-from model.ngrams import CHUNK, MULTIPLIER, bag_logits, fit_bags, hash_texts, schedule, word_hashes
+from model.ngrams import CHUNK, LONGEST, MULTIPLIER, bag_logits, fit_bags, hash_texts, schedule, word_hashes
 from model.numbering import number_by_high_bits
 
 TARGET, CONTEXT, BOTH = "n-grams, target alone", "n-grams, context alone", "n-grams, both"
@@ -58,7 +58,7 @@ class Ngrams:
         self.size = 0
         for text in texts:
             bags = self._numbered(text)
-            values.append(bags.values + self.size)
+            values.append(np.add(bags.values, self.size, out=bags.values))
             counts.append(bags.counts)
             self.size = int(values[-1].max()) + 1
         self.bags = Ragged(np.concatenate(values), np.concatenate(counts))
@@ -71,14 +71,16 @@ class Ngrams:
 
     def _numbered(self, text: Ragged) -> Ragged:
         hashes = word_hashes(self.data.vocabulary)
-        edges = np.append(0, text.counts.cumsum())
-        chunks = []
-        for start in range(0, len(text.counts), CHUNK):
-            words = text.values[edges[start] : edges[min(start + CHUNK, len(text.counts))]]
-            chunks.append(hash_texts(Ragged(hashes[words], text.counts[start : start + CHUNK])))
-        counts = np.concatenate([chunk.counts for chunk in chunks])
-        grams = np.concatenate([chunk.values for chunk in chunks])
-        del chunks
+        grams = np.empty(
+            LONGEST * (len(text.values) + len(text.counts)), np.uint64
+        )  # what is not filled takes no memory
+        filled, by_chunk = 0, []
+        for words in text.chunks(CHUNK):
+            chunk = hash_texts(Ragged(hashes[words.values], words.counts))
+            grams[filled : filled + len(chunk.values)] = chunk.values
+            filled += len(chunk.values)
+            by_chunk.append(chunk.counts)
+        grams, counts = grams[:filled], np.concatenate(by_chunk)
         grams *= MULTIPLIER  # which carries the last word into the high bits
         numbers = number_by_high_bits(grams).astype(np.int32, copy=False)
         if len(self.data.task.labels) <= _MANY_LABELS:

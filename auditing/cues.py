@@ -1,7 +1,7 @@
 """Step 3: which features give the label away. Training alone decides that; the test rows only say whether it lasts."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +15,8 @@ from data.tokens import is_unspaced
 RIGHT, WRONG = "right", "wrong"  # what a cue says of a choice
 FALSE_DISCOVERIES = 0.01
 MIN_STRENGTH = 0.1
+MOST_CUES = 5000
+_AT_ONCE = 256  # features
 _MOST_GROWN = 100  # letters of a script without spaces, into whole words
 _WORTH_A_TEST = 2.3  # no lower z can pass
 
@@ -38,6 +40,11 @@ class Tally:
         """The low end of its interval. Of many cues, the strongest-looking rare ones were partly lucky."""
         low, _ = stats.wilson(self.share, max(1, round(self.independent)))
         return max(0, low - self.base_rate) / max(1 - self.base_rate, 1e-9)
+
+    @property
+    def worth(self) -> float:
+        """Strength counts most, or common words with a slight lean would come first."""
+        return self.sure_strength**2 * math.sqrt(self.rows)
 
     @property
     def z(self) -> float:
@@ -83,8 +90,8 @@ class Cue:
 
     @property
     def worth(self) -> float:
-        """Its rank. Strength counts most, or common words with a slight lean would come first."""
-        return self.train.sure_strength**2 * math.sqrt(self.coverage)
+        """Its rank: its tally's worth, whatever the size of the data."""
+        return self.train.worth * math.sqrt(self.coverage / max(1, self.train.rows))
 
 
 def marked_choices(data: Data, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -115,18 +122,25 @@ def _trials(data: Data, part: Part, feature: Feature, label: str) -> tuple[np.nd
         rows, points = pointing(data, part, feature, label)
         return rows, points[np.arange(len(rows)), part.gold[rows]], points.sum(1) / data.offered[rows].sum(1)
     answer = part.class_of(label)
-    rows = feature.units[part.gold[feature.units] >= 0] if answer >= 0 else feature.units[:0]
+    start, end = feature.units.searchsorted((part.rows[0], part.rows[-1] + 1))  # a part's rows lie together
+    rows = feature.units[start : end if answer >= 0 else start]
     return rows, part.gold[rows] == answer, np.full(len(rows), part.base_rates[answer])
 
 
-def tally(data: Data, part: Part, feature: Feature, label: str) -> Tally:
-    rows, is_right, chance = _trials(data, part, feature, label)
+def _tally_of(data: Data, rows: np.ndarray, is_right: np.ndarray, chance: np.ndarray) -> Tally:
     if not len(rows):
         return Tally(0, 0.0, 0.0, 0.0)
-    # Rows that share a context, or a target, are not independent.
-    crowding = [stats.design_effect(is_right - chance, groups[rows]) for groups in (data.contexts, data.targets)]
-    independent = len(rows) / max(crowding)
+    independent = len(rows) / data.crowding(is_right - chance, rows)  # rows that share a context or a target are not
     return Tally(len(rows), int(np.count_nonzero(is_right)) / len(rows), float(chance.sum()) / len(rows), independent)
+
+
+def tally(data: Data, part: Part, feature: Feature, label: str) -> Tally:
+    return _tally_of(data, *_trials(data, part, feature, label))
+
+
+def _z_scores(counts: np.ndarray, base_rates: np.ndarray) -> np.ndarray:
+    expected = counts.sum(-1, keepdims=True) * base_rates
+    return (counts - expected) / np.sqrt(expected * (1 - base_rates) + 1e-9)
 
 
 def leanings(data: Data, feature: Feature) -> dict[str, float]:
@@ -139,9 +153,27 @@ def leanings(data: Data, feature: Feature) -> dict[str, float]:
     if len(trained) < MIN_ROWS:
         return {}
     counts = np.bincount(data.train.gold[trained], minlength=len(data.task.labels))
-    expected = len(trained) * data.train.base_rates
-    z_scores = (counts - expected) / np.sqrt(expected * (1 - data.train.base_rates) + 1e-9)
-    return dict(zip(data.task.labels, z_scores.tolist(), strict=True))
+    return dict(zip(data.task.labels, _z_scores(counts, data.train.base_rates).tolist(), strict=True))
+
+
+def _best_labels(data: Data, features: Sequence[Feature]) -> Iterator[tuple[Feature, str, float]]:
+    """Each feature that is common enough, and the highest of its `leanings`."""
+    if data.task.choices:
+        for feature in features:
+            scores = leanings(data, feature)
+            if scores:
+                yield feature, *max(scores.items(), key=lambda item: item[1])
+        return
+    labels = len(data.task.labels)
+    for start in range(0, len(features), _AT_ONCE):  # one at a time, this would be a fifth of a large audit
+        some = features[start : start + _AT_ONCE]
+        gold = data.train.gold[np.concatenate([feature.units for feature in some])]
+        owner = np.arange(len(some)).repeat([len(feature.units) for feature in some])
+        counts = np.bincount((owner * labels + gold)[gold >= 0], minlength=len(some) * labels).reshape(-1, labels)
+        z_scores = _z_scores(counts, data.train.base_rates)
+        for n in np.flatnonzero(counts.sum(1) >= MIN_ROWS).tolist():
+            best = int(z_scores[n].argmax())
+            yield some[n], data.task.labels[best], z_scores[n, best]
 
 
 def _in_test(train: Tally, test: Tally) -> str:
@@ -155,11 +187,16 @@ def _in_test(train: Tally, test: Tally) -> str:
     return "holds" if test.chance_above(test.base_rate) < 0.025 else "untested"
 
 
-def make_cue(data: Data, feature: Feature, label: str, confirmed: bool = True) -> Cue:
-    rows, is_right, _ = _trials(data, data.train, feature, label)
-    train, test = tally(data, data.train, feature, label), tally(data, data.test, feature, label)
-    shown = data.by_rank(rows[is_right])[:50]
-    example = int(shown[abs(data.lengths[shown] - 90).argmin()]) if len(shown) else None  # neither a scrap nor a page
+def make_cue(data: Data, feature: Feature, label: str, confirmed: bool = True, train: Tally | None = None) -> Cue:
+    """`train` is its tally, if that is known."""
+    rows, is_right, chance = _trials(data, data.train, feature, label)
+    train = train or _tally_of(data, rows, is_right, chance)
+    test = tally(data, data.test, feature, label)
+    shown = rows[is_right]
+    # Neither a scrap nor a page. The rank breaks ties.
+    example = (
+        int(shown[(abs(data.lengths[shown] - 90) * len(data.rows) + data.rank[shown]).argmin()]) if len(shown) else None
+    )
     in_test = _in_test(train, test) if confirmed else "untested"
     coverage = len(rows) / len(data.train.rows)
     return Cue(
@@ -175,22 +212,24 @@ def _holds_in_both_halves(data: Data, feature: Feature, label: str, half: np.nda
 def find_cues(data: Data, features: Sequence[Feature], seed: int) -> tuple[list[Cue], int]:
     """The confirmed cues by falling worth, and the number of tests that were made."""
     tests, candidates = 0, []
-    for feature in features:
-        scores = leanings(data, feature)
-        tests += len(scores)
-        label = max(scores, key=scores.__getitem__, default="")
-        if label and scores[label] > _WORTH_A_TEST:
-            found = tally(data, data.train, feature, label)
-            if found.strength >= MIN_STRENGTH:
-                candidates.append((found.chance_above(found.base_rate), feature, label))
+    for feature, label, z in _best_labels(data, features):
+        tests += 2 if data.task.choices else len(data.task.labels)
+        if z > _WORTH_A_TEST:
+            rows, is_right, chance = _trials(data, data.train, feature, label)
+            base_rate = chance.sum() / len(rows)
+            if np.count_nonzero(is_right) / len(rows) - base_rate >= MIN_STRENGTH * (1 - base_rate):
+                found = _tally_of(data, rows, is_right, chance)
+                p = found.chance_above(found.base_rate) if found.z > _WORTH_A_TEST else 1.0
+                candidates.append((p, feature, label, found))
     # Benjamini and Hochberg's rule. Where there is no cue at all, it finds one with a chance of FALSE_DISCOVERIES.
     candidates.sort(key=lambda candidate: candidate[0])
-    passing = [rank for rank, (p, _, _) in enumerate(candidates, 1) if p <= FALSE_DISCOVERIES * rank / tests]
+    passing = [rank for rank, (p, *_) in enumerate(candidates, 1) if p <= FALSE_DISCOVERIES * rank / tests]
     half = folds_by_context(data.contexts[data.train.rows], 2, seed)
     cues = []
-    for _, feature, label in candidates[: max(passing, default=0)]:
-        if _holds_in_both_halves(data, feature, label, half):
-            cues.append(make_cue(data, feature, label))
+    passed = candidates[: max(passing, default=0)]
+    for _, feature, label, found in sorted(passed, key=lambda x: (-x[3].worth, x[1].name)):
+        if len(cues) < MOST_CUES and _holds_in_both_halves(data, feature, label, half):
+            cues.append(make_cue(data, feature, label, train=found))
     cues = _by_worth(cues)
     for n, cue in enumerate(cues[:_MOST_GROWN]):
         if cue.feature.is_lexical and is_unspaced(cue.feature.text):

@@ -1,7 +1,7 @@
 """Step 5: does the data contain shortcuts?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -103,18 +103,12 @@ def _rare_labels(data: Data) -> list[str]:
     return [f"Only a row or two have the label {', '.join(rare[:5])}, which may be a slip. Chance leaves it out."]
 
 
-def _summary(data: Data, verdict: str, cues: Sequence[Cue], blind: Sequence[str]) -> str:
+def _summary(verdict: str, reasons: Sequence[str]) -> str:
     if verdict == "none_found":
         return "None found, though a stronger model may find what these tests can't."
     if verdict == "unclear":
         return "Unclear: none was found, but there are too few rows to rule them out."
-    reasons = list(blind[:1])
-    if cues:
-        failing = sum(cue.fails for cue in cues)
-        reasons.append(f"{len(cues):,} cues hint at the label" if len(cues) > 1 else "one cue hints at the label")
-        if failing:
-            reasons[-1] += f" ({failing:,} not in the test rows)"
-    return f"Yes: {', and '.join(reasons)}."
+    return f"Yes: {reasons[0]}."
 
 
 def _part_seen(data: Data, baseline: str) -> str:
@@ -137,7 +131,8 @@ def _deciding_scores(
     return found
 
 
-def answer_for_data(data: Data, cues: Sequence[Cue], by: str | None, seed: int) -> DataFinding:
+def measure_baselines(data: Data, by: str | None, seed: int) -> DataFinding:
+    """What the baselines alone say. `with_verdict` adds what the cues do."""
     ngrams = Ngrams(data, seed)
     inputs = baselines.inputs(data)
     first = next(iter(inputs))
@@ -172,12 +167,24 @@ def answer_for_data(data: Data, cues: Sequence[Cue], by: str | None, seed: int) 
 
     bounds = [score for _, _, score in deciding if score.contexts >= MIN_CONTEXTS]
     enough = bool(bounds) if deciding else len(set(data.contexts[data.train.rows])) >= 10 * MIN_CONTEXTS
-    if cues or blind:
+    if blind:
         verdict = "yes"
     elif enough and all(score.balanced.below(score.chance + 10) for score in bounds):
         verdict = "none_found"
     else:
         verdict = "unclear"
-    answer = Verdict(verdict, _summary(data, verdict, cues, blind), evidence, RULE)
+    answer = Verdict(verdict, _summary(verdict, blind[:1]), evidence, RULE)
     beats_chance = any(name == first and score.beats_chance(RISK) for name, _, score in deciding)
     return DataFinding(answer, scores, by_subset, logits, out_of_fold, beats_chance, warnings)
+
+
+def with_verdict(cues: Sequence[Cue], measured: DataFinding) -> DataFinding:
+    if not cues:
+        return measured
+    failing = sum(cue.fails for cue in cues)
+    reason = f"{len(cues):,} cues hint at the label" if len(cues) > 1 else "one cue hints at the label"
+    if failing:
+        reason += f" ({failing:,} of them not in the test rows)" if len(cues) > 1 else ", though not in the test rows"
+    before = measured.answer
+    summary = f"{before.summary.removesuffix('.')}, and {reason}." if before.verdict == "yes" else f"Yes: {reason}."
+    return replace(measured, answer=replace(before, verdict="yes", summary=summary))

@@ -4,7 +4,6 @@ A feature belongs to units. A unit is a row; in multiple choice it is one choice
 """
 
 import re
-from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -28,7 +27,7 @@ _FORMATS = {"a list": r"^\s*(?:[-*•+]|\d+[.)])\s", "a heading": r"^#{1,6}\s", 
 ENDINGS = {".": "a full stop", "!": "an exclamation mark", "?": "a question mark", "": "no punctuation"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Feature:
     field: str  # or LENGTH, OVERLAP, STYLE, POSITION or FORMAT
     text: str
@@ -188,15 +187,15 @@ def _styles(field: str, texts: Sequence[str]) -> Iterator[Feature]:
     }
     for mark, name in ENDINGS.items():
         impose[f"ends with {name}"] = partial(_end_with, mark)
-    units: dict[str, array] = defaultdict(partial(array, "i"))
-    for n, text in enumerate(texts):
-        units[_case(text)].append(n)
-        units[_ending(text[-1:])].append(n)
+    numbers = {style: n for n, style in enumerate([*impose, ""])}
+    cases = np.fromiter(map(numbers.__getitem__, map(_case, texts)), np.int8)
+    endings = np.fromiter((numbers[_ending(text[-1:])] for text in texts), np.int8)
     for style, change in impose.items():
-        if style in units:
+        units = np.flatnonzero((cases == numbers[style]) | (endings == numbers[style]))
+        if len(units):
             kind = "final punctuation" if style.startswith("ends") else "letter case"
             text = f"{'a' if field == CHOICE else 'the'} {field} {style}"
-            yield Feature(STYLE, text, f"{kind} ({text})", np.array(units[style]), field, change)
+            yield Feature(STYLE, text, f"{kind} ({text})", units, field, change)
 
 
 def _end_with(mark: str, text: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import product
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,10 @@ import numpy as np
 from data.cli import InputError
 from data.labels import is_right, unknown_label
 from data.reader import read_task
-from data.sampling import context_numbers, split_by_context, stable_hash
+from data.sampling import split_by_context, stable_hash
 from data.tasks import HANS, OWN_NAMES, Row, Task, offered, with_labels
 from data.tokens import Ragged, number_words
+from model.ngrams import CHUNK, MULTIPLIER, word_hashes
 
 SMALL = 5000  # rows; a lone file of no more is audited in folds
 ORDERED = "#ordered"  # ends the id of a row whose choices the audit has put in another order
@@ -62,16 +64,30 @@ class Data:
     @cached_property
     def rank(self) -> np.ndarray:
         """(rows,) a random order that depends on the rows' content, and not on their order in the file."""
-        keys = [checksums(row[field] for row in self.rows) for field in ("id", "label", *self.task.fields)]
-        mixed = np.bitwise_xor.reduce([key * (2 * n + 1) for n, key in enumerate(keys[2:])])
-        return np.lexsort([*keys[:2], mixed]).argsort()
+        ids, labels = (checksums(map(itemgetter(key), self.rows)) for key in ("id", "label"))
+        return np.lexsort([ids, labels, self.fingerprint(self.task.fields)]).argsort()
+
+    @cached_property
+    def _fingerprints(self) -> dict[str, np.ndarray]:
+        hashes = word_hashes(self.vocabulary)
+        by_chunk = {
+            field: [_fingerprints_of(hashes, x) for x in text.chunks(CHUNK)] for field, text in self.words.items()
+        }
+        return {field: np.concatenate(chunks) for field, chunks in by_chunk.items()}
+
+    def fingerprint(self, fields: Sequence[str], in_any_order: bool = False) -> np.ndarray:
+        """(rows,) a random-looking number, which rows share if these fields have the same words."""
+        total = np.zeros(len(self.rows), np.uint64)
+        for field in fields:
+            total = (total if in_any_order else total * MULTIPLIER) + self._fingerprints[field]
+        return total
 
     @cached_property
     def targets(self) -> np.ndarray:
         """(rows,) equal targets share a number. So do twins: questions with the same choices."""
-        texts = (tuple(sorted(row[field].lower() for field in self.task.target)) for row in self.rows)
-        number: dict[tuple[str, ...], int] = {}
-        numbers = np.fromiter((number.setdefault(text, n) for n, text in enumerate(texts)), int, len(self.rows))
+        texts = self.fingerprint(self.task.target, in_any_order=bool(self.task.choices))
+        _, first, which = np.unique(texts, return_index=True, return_inverse=True)
+        numbers = first[which]
         if self.task.choices:
             return np.where(np.bincount(numbers)[numbers] > _MOST_TWINS, np.arange(len(numbers)), numbers)
         return numbers
@@ -84,8 +100,31 @@ class Data:
     def label_never_varies(self) -> bool:
         return bool(self.task.choices) and is_always_right(self.rows) is not None
 
+    @cached_property
+    def _sums(self) -> np.ndarray:
+        return np.zeros(len(self.rows))
+
+    def crowding(self, residuals: np.ndarray, rows: np.ndarray) -> float:
+        """`stats.design_effect`, by contexts or by targets, whichever is larger. It is called too often to sort."""
+        largest = own = max(float(residuals @ residuals), 1e-12)
+        for groups in (self.contexts[rows], self.targets[rows]):
+            np.add.at(self._sums, groups, residuals)
+            largest = max(largest, float(residuals @ self._sums[groups]))
+            self._sums[groups] = 0
+        return largest / own
+
     def by_rank(self, places: np.ndarray) -> np.ndarray:
         return places[self.rank[places].argsort()]
+
+
+def _fingerprints_of(hashes: np.ndarray, texts: Ragged) -> np.ndarray:
+    """The sum over a text's words, of each word mixed with its place."""
+    starts = texts.counts.cumsum() - texts.counts
+    places = np.arange(len(texts.values)) - starts.repeat(texts.counts)
+    mixed = (hashes[texts.values] + (places.astype(np.uint64) << 32)) * MULTIPLIER
+    mixed = (mixed ^ (mixed >> 29)) * MULTIPLIER
+    totals = np.append(np.uint64(0), mixed.cumsum())
+    return totals[starts + texts.counts] - totals[starts]
 
 
 def checksums(texts: Iterable[str]) -> np.ndarray:
@@ -175,19 +214,17 @@ def prepare(task: Task, train: list[Row], test: list[Row]) -> Data:
     train_part = _part(rows, np.arange(len(train)), task)
     test_part = _part(rows, np.arange(len(train), len(rows)), task) if test else train_part
 
-    texts: list[str] = []
-    for field in task.fields:
-        texts += [row[field] for row in rows]
-    vocabulary, numbered = number_words(texts)
-    words = {}
-    for n, field in enumerate(task.fields):
-        words[field] = numbered.take(np.arange(len(rows)) + n * len(rows))
+    vocabulary, numbered = number_words(row[field] for field in task.fields for row in rows)
+    ends = numbered.counts.reshape(-1, len(rows)).sum(1).cumsum()
+    by_field = zip(np.split(numbered.values, ends[:-1]), numbered.counts.reshape(-1, len(rows)), strict=True)
+    words = {field: Ragged(*arrays) for field, arrays in zip(task.fields, by_field, strict=True)}
     has = np.stack([words[field].counts > 0 for field in task.target], axis=1)
-    lengths = np.fromiter(map(len, texts), int).reshape(-1, len(rows)).sum(0)
-    data = Data(
-        task, rows, train_part, test_part, not test, context_numbers(rows, task), vocabulary, words, has, lengths
-    )
-    data.contexts[:] = _in_order_of_rank(data, [data.contexts, data.targets] if task.choices else [data.contexts])
+    lengths = np.sum([[len(row[field]) for row in rows] for field in task.fields], axis=0)
+    data = Data(task, rows, train_part, test_part, not test, np.zeros(len(rows), int), vocabulary, words, has, lengths)
+    context = data.fingerprint(task.context)
+    context = np.where(context, context, data.fingerprint(task.target))  # a row without one stands alone
+    contexts = np.unique(context, return_inverse=True)[1]
+    data.contexts[:] = _in_order_of_rank(data, [contexts, data.targets] if task.choices else [contexts])
     return data
 
 

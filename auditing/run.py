@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from auditing.cues import Cue, find_cues, users_cue
-from auditing.data_verdict import answer_for_data
+from auditing.data_verdict import measure_baselines, with_verdict
 from auditing.facts import Sources, least_favourable
 from auditing.features import all_features, named_feature
 from auditing.finding import Finding
@@ -115,6 +115,7 @@ def audit(
         train_rows, test_rows = ([in_order_of_id(row, task) for row in rows] for rows in (train_rows, test_rows))
     data, split = _divided(task, train_rows, test_rows, models, by, seed)
 
+    baselines = measure_baselines(data, by, seed)  # first, so that the n-grams' memory is free again for the features
     features = all_features(data)
     in_the_data, tests = find_cues(data, features, seed)
     cues, named = _with_the_users(data, in_the_data, _texts(cue))
@@ -124,7 +125,7 @@ def audit(
     tested = cues_to_test(data, [one for one in cues if one.confirmed], named)
     trials = Trials(data, features, tested, places, seed)
     del features, place_of
-    of_data = answer_for_data(data, in_the_data, by, seed)
+    of_data = with_verdict(in_the_data, baselines)
 
     judge = Judge(trials, tested, cues, of_data)
     has_cues = any(one.feature.within for one in tested)

@@ -76,7 +76,7 @@ _ELSEWHERE = {
     "compat.audit_0_2.probes": ["auditing.models.trials"],
     "analysis.figures": ["compat.audit_0_2.cue_chart"],
     "auditing.finding": ["auditing.facts", "auditing.report.sentences"],
-    "auditing.data_verdict": ["auditing.cues"],
+    "auditing.data_verdict": ["auditing.cues", "compat.audit_0_2.model_answer"],
     "auditing.report.tables": ["compat.audit_0_2.charts"],
     "compat.copa": ["data.tasks"],
     "compat.method": ["model.losses"],

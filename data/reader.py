@@ -103,10 +103,10 @@ def as_rows(records: Iterable[Record], required: Sequence[str], optional: Sequen
     return rows
 
 
-def _parse(path: Path, text: str, line: int) -> Any:
+def _parse(path: str, text: str, line: int) -> Any:
     try:
         value = json.loads(text.lstrip("\ufeff").rstrip())
-        if "\\ud" in text or "\\uD" in text:
+        if "\\u" in text and "\\ud" in text.lower():
             json.dumps(value, ensure_ascii=False).encode()  # half of a surrogate pair can't be written or tokenized
     except (ValueError, RecursionError) as error:
         where, cause = f"{path}:{line + getattr(error, 'lineno', 1)}", getattr(error, "msg", error)
@@ -116,6 +116,7 @@ def _parse(path: Path, text: str, line: int) -> Any:
 
 def json_records(path: Path, lines: list[str], is_array: bool, required: Sequence[str] = ()) -> Iterator[Record]:
     """An object on each line; or one value over all the lines: an array of them, or an object that wraps one."""
+    name = str(path)
     filled = list(islice(filter(str.strip, lines), 2))
     is_one_value = is_array or len(filled) == 1 or (filled and not filled[0].rstrip().endswith("}"))
     for n, text in enumerate(["".join(lines)] if is_one_value else lines):
@@ -123,7 +124,10 @@ def json_records(path: Path, lines: list[str], is_array: bool, required: Sequenc
             continue
         if len(text) > 8 * MAX_ROW and not is_one_value:  # too long even if it is all escapes
             raise InputError(f"{path}:{n + 1}: {TOO_LONG}")
-        value = _parse(path, text, n)
+        value = _parse(name, text, n)
+        if isinstance(value, dict) and not is_one_value:
+            yield f"{name}:{n + 1}", tuple(value), list(value.values())
+            continue
         if is_one_value and isinstance(value, dict) and not _is_a_record(value, required):
             from data.formats.nested import unwrapped
 
@@ -228,7 +232,7 @@ def check_rows(
     _note_rejected(rows, task, source)
     for row in rows:
         check_text(row, task)
-        _name_label(row, task, label_map, labelled)
+    _name_labels(rows, task, label_map, labelled)
     if task.any_number_of_choices:
         task = replace(task, first_index=choices.name_answers(rows, task.target, task.first_index))
     if not labelled:
@@ -265,18 +269,25 @@ def _label_of(value: Any, task: Task, label_map: Mapping[str, str], where: str) 
     return next((label for label in task.labels if plain_name(label) == name), name)  # a run may spell 1 as 1.0
 
 
-def _name_label(row: Row, task: Task, label_map: Mapping[str, str], labelled: bool) -> None:
-    value = row.pop(task.label, None if labelled else row.get("label"))
-    row.pop("label", None)
-    number = str(row.get(NUMBER_OF.format(task.label)))
-    if number.isdecimal() and (number in label_map or (number in task.labels and value not in task.labels)):
-        value = number  # the user's map, or a saved model, goes by the classes' numbers and not their names
-    label = _label_of(value, task, label_map, row.where)
-    if label:
-        row["label"] = label
-    original = row.get("original")
-    if isinstance(original, dict) and "label" in original:
-        row["original"] = original | {"label": _label_of(original["label"], task, label_map, row.where)}
+def _name_labels(rows: list[Row], task: Task, label_map: Mapping[str, str], labelled: bool) -> None:
+    number_key = NUMBER_OF.format(task.label)
+    name_of: dict[str, str] = {}
+    for row in rows:
+        value = row.get(task.label, None if labelled else row.get("label"))
+        number = str(row[number_key]) if number_key in row else None
+        if number in label_map or (number in task.labels and value not in task.labels):
+            value = number  # the user's map, or a saved model, goes by the classes' numbers and not their names
+        key = repr(value)
+        if key not in name_of:
+            name_of[key] = _label_of(value, task, label_map, row.where)
+        if task.label != "label" or not name_of[key] or next(reversed(row)) != "label":  # the label goes last
+            row.pop(task.label, None)
+            row.pop("label", None)
+        if name_of[key]:
+            row["label"] = name_of[key]
+        original = row.get("original")
+        if isinstance(original, dict) and "label" in original:
+            row["original"] = original | {"label": _label_of(original["label"], task, label_map, row.where)}
 
 
 def _is_unique(rows: list[Row], key: str) -> bool:

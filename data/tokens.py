@@ -4,7 +4,7 @@ import re
 import unicodedata
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
@@ -48,12 +48,19 @@ class Ragged:
         """For each value, its row."""
         return np.arange(len(self.counts), dtype=np.int32).repeat(self.counts)
 
+    def chunks(self, rows: int) -> Iterator["Ragged"]:
+        """So many rows at a time, which keeps the working arrays small."""
+        edges = np.append(0, self.counts.cumsum())
+        for start in range(0, len(self.counts), rows):
+            end = min(start + rows, len(self.counts))
+            yield Ragged(self.values[edges[start] : edges[end]], self.counts[start:end])
+
     def take(self, rows: np.ndarray) -> "Ragged":
         counts = self.counts[rows]
-        old_starts = (self.counts.cumsum() - self.counts)[rows]
-        new_starts = counts.cumsum() - counts
         kind = np.int32 if max(len(self.values), counts.sum()) < 2**31 else np.int64  # half of the memory
-        places = (old_starts - new_starts).astype(kind).repeat(counts)
+        moves = self.counts.cumsum(dtype=kind)[rows]  # from where each row ends now, to where it will
+        moves -= counts.cumsum(dtype=kind)
+        places = moves.repeat(counts)
         places += np.arange(len(places), dtype=kind)
         return Ragged(self.values[places], counts)
 
@@ -69,8 +76,8 @@ def number_words(
     pieces, by_text = _number(text.split() for text in texts)
     vocabulary, by_piece = _number(words(piece, keep_marks, split_unspaced) for piece in pieces)
     split = by_piece.take(by_text.values)  # the words of every piece of every text
-    counts = np.bincount(by_text.row_numbers(), split.counts, len(by_text.counts))
-    return vocabulary, Ragged(split.values, counts.astype(np.int64))
+    words_so_far = np.append(0, split.counts.cumsum())[np.append(0, by_text.counts.cumsum())]
+    return vocabulary, Ragged(split.values, np.diff(words_so_far))
 
 
 def _number(lists: Iterable[list[str]]) -> tuple[list[str], Ragged]:

@@ -128,8 +128,9 @@ def plan_probes(
     if same:
         field = CHOICE if data.task.choices else data.task.target[0]
         asked[SAME] = trials.make(SAME, [(field, TAG, word) for word in same], hosts[: sizes[SAME] // len(same)])
+    copied = sample(test, max(sizes.get(probe, 0) for probe in COPIES))
     for probe in reversed(COPIES):  # those that decide something first, should the model stop answering
         if sizes.get(probe):
-            asked[probe] = changed_copies(probe, sample(test, sizes[probe]), data.task, trials.seed)
+            asked[probe] = changed_copies(probe, sample(copied, sizes[probe]), data.task, trials.seed)
     asked = {probe: rows for probe, rows in asked.items() if rows}
     return replace(of_cues, places=np.array([place_of[row["id"]] for row in test]), asked=asked)

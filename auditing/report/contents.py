@@ -1,9 +1,12 @@
 """What an audit's folder holds: reports, numbers, probes for an outside model, bias scores and the sheet."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from analysis import edits
 from analysis.tables import Table, table_json
@@ -15,12 +18,12 @@ from auditing.report import web_page
 from auditing.report.charts import as_svg, chart_tables
 from auditing.report.markdown import SHEET, markdown
 from auditing.report.rows_csv import write_rows
+from auditing.rows import Data
 from auditing.verdict import QUESTIONS
 from data.cli import as_typed, note
 from data.files import write_jsonl, write_text
 from data.formats.sheet import write_sheet
 from data.tasks import Row
-from model.ngrams import CHUNK
 
 SHEET_FILE = "edit_sheet.csv"
 _SHEET_ROWS = 120
@@ -41,17 +44,16 @@ def _write_probes(found: Facts, folder: Path) -> None:
         write_jsonl(folder / "train.jsonl", map(whole, rows), default=str)
 
 
-def _bias_lines(found: Facts) -> Iterator[dict[str, Any]]:
-    labels, logits = found.data.task.labels, found.of_data.out_of_fold
-    assert logits is not None
-    for start in range(0, len(logits), CHUNK):
-        some = logits[start : start + CHUNK]
-        rows = found.data.rows[start : start + len(some)]
-        for row, answer, scores in zip(
-            rows, some.argmax(1).tolist(), some.astype(float).round(4).tolist(), strict=True
-        ):
-            by_label = dict(zip(labels, scores, strict=True))
-            yield {"id": row["id"], "label": row["label"], "prediction": labels[answer], "logits": by_label}
+def _write_bias(data: Data, logits: np.ndarray, path: Path) -> None:
+    """A prediction file for the training rows. There may be millions of numbers, so each line fills one template."""
+    quoted = json.JSONEncoder(ensure_ascii=False).encode
+    names = [quoted(label) for label in data.task.labels]
+    name_of = dict(zip(data.task.labels, names, strict=True))
+    scores = ", ".join(f"{name.replace('%', '%%')}: %.4f" for name in names)
+    template = '{"id": %s, "label": %s, "prediction": %s, "logits": {' + scores + "}}\n"
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for row, answer, its_logits in zip(data.rows, logits.argmax(1).tolist(), logits, strict=False):
+            file.write(template % (quoted(row["id"]), name_of[row["label"]], names[answer], *its_logits.tolist()))
 
 
 def _cue_json(found: Facts, cue: Cue) -> dict[str, Any]:
@@ -119,7 +121,7 @@ def write_contents(found: Facts, folder: Path, out: Path, tables: list[Table]) -
     """Write all but audit.json into the empty `folder`, for it to be moved to `out`."""
     _write_probes(found, folder / "probes")
     if found.of_data.out_of_fold is not None:
-        write_jsonl(folder / "bias.jsonl", _bias_lines(found))
+        _write_bias(found.data, found.of_data.out_of_fold, folder / "bias.jsonl")
     write_rows(found, folder / "rows.csv")
     why_none = ""
     if (out / SHEET_FILE).exists():

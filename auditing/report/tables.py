@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from auditing.models.judge import ModelFinding
 from auditing.models.reading import Answers
 from auditing.models.stakes import accuracy_of
 from auditing.rows import Data
-from model.ngrams import MULTIPLIER
 
 _SHOWN = 30
 
@@ -56,12 +54,7 @@ def _cue_table(found: Facts, title: str, cues: Sequence[Cue], *notes: str) -> Ta
 
 
 def _leaks_table(data: Data) -> Table:
-    texts: np.ndarray = np.zeros(len(data.rows), np.uint64)  # rows with the same words get the same number
-    for text in data.words.values():
-        stored, ends = text.values.data, text.counts.cumsum().tolist()
-        hashes = (hash(stored[start:end].tobytes()) for start, end in pairwise([0, *ends]))
-        texts = texts * MULTIPLIER + np.fromiter(hashes, np.int64, len(ends)).view(np.uint64)
-    texts = np.unique(texts, return_inverse=True)[1]
+    texts = np.unique(data.fingerprint(data.task.fields), return_inverse=True)[1]
 
     def counts(rows: np.ndarray, others: np.ndarray, gold: np.ndarray) -> dict[str, int]:
         labelled = np.unique(texts[rows] * (gold.max() + 1) + gold[rows]) // (gold.max() + 1)
@@ -101,7 +94,7 @@ def data_tables(found: Facts) -> list[Table]:
     )
     text = (
         f"Coverage is the percentage of training rows with the cue; share is the percentage of those {share}. "
-        f"{found.tests:,} tests were made, and corrected for. audit.json has all {len(found.cues):,} cues."
+        f"{found.tests:,} tests were made, and corrected for. audit.json has the best {len(found.cues):,} cues."
     )
     others = [cue for cue in found.cues if not cue.feature.is_lexical]
     tables = [baselines, _cue_table(found, "Words and word pairs", shown, text)]

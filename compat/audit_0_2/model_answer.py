@@ -7,7 +7,7 @@ import numpy as np
 
 from analysis import stats
 from auditing.cues import Cue
-from auditing.data_verdict import DataFinding
+from auditing.data_verdict import DataFinding, measure_baselines, with_verdict
 from auditing.models.by_errors import Answered, by_errors
 from auditing.models.each_cue import Reliance
 from auditing.models.judge import ModelFinding
@@ -149,3 +149,7 @@ def _summary(verdict: str, found: Sequence[Reliance], has_open_cues: bool, lesse
         return "None found, and there was no named cue to test. It may use ones that this audit can't see."
     beyond = f" Nor did its errors point to any of {lesser:,} lesser ones, which were not ruled out." if lesser else ""
     return f"None found among {len(found)} cues.{beyond} This says nothing of other cues, or of a challenge set."
+
+
+def answer_for_data(data: Data, cues: Sequence[Cue], by: str | None, seed: int) -> DataFinding:
+    return with_verdict(cues, measure_baselines(data, by, seed))
