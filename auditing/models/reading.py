@@ -192,7 +192,7 @@ class Reader:
             return [
                 f"{model} {better}"
                 if better
-                else f"{model} is far below chance; if it is misread, use --prediction-map"
+                else f"{model} is far below chance; unless these rows are meant to fool it, check --prediction-map"
             ]
         return [f"{model} {better}"] if better and is_numbers else []
 

@@ -12,7 +12,6 @@ from auditing.cues import Cue, leading, short_name
 from auditing.facts import Facts
 from auditing.models.each_cue import Reliance
 from auditing.report.sentences import context_name
-from auditing.report.tables import shares_of
 
 _MOST_CUES = 10
 _WIDTH = 5.2  # inches: narrow, with each name above its row, so that a phone can show it
@@ -42,12 +41,13 @@ def accuracy_table(found: Facts) -> Table:
 
 
 def leading_cues(found: Facts, count: int = _MOST_CUES) -> list[Cue]:
-    """The user's; some that a model relies on, the harmful first; and then those that matter most in the data."""
-    relied = [one.cue for model in found.of_models.values() for one in model.relied_on]
-    relied = sorted(dict.fromkeys(relied), key=lambda cue: not cue.is_harmful)
+    """The user's and the data's top three; then those that a model relies on, the harmful first."""
+    relied = list(dict.fromkeys(one.cue for model in found.of_models.values() for one in model.relied_on))
     named = [cue for cue in found.cues if cue.is_named]
-    in_the_data = leading([cue for cue in found.cues if cue.confirmed], count)
-    return list(dict.fromkeys([*named, *relied[: count - 3], *in_the_data]))[: max(count, len(named))]
+    confirmed = [cue for cue in found.cues if cue.confirmed]
+    harmful = [cue for cue in relied if cue.is_harmful or not cue.feature.is_lexical]
+    chosen = [*named, *leading(confirmed, 3), *harmful[:4], *relied, *leading(confirmed, count)]
+    return list(dict.fromkeys(chosen))[: max(count, len(named))]
 
 
 def _push(one: Reliance | None, in_log_odds: bool) -> Number | None:
@@ -65,11 +65,11 @@ def cues_table(found: Facts) -> Table:
     in_log_odds = any(effects) and all(effect.log_odds for effect in effects if effect)
     rows: list[list[Cell]] = []
     for cue in cues:
-        in_training, by_chance, in_test = shares_of(cue)
-        label = "is right" if cue.is_of_a_choice else f"→ {cue.label}"
+        by_chance, in_training = (100 * x if cue.train.rows else None for x in (cue.train.base_rate, cue.train.share))
+        in_test = 100 * cue.test.share if cue.test.rows and not found.data.in_folds else None
         name = cue.name if cue.feature.is_lexical and cue.feature.within in found.data.task.context else short_name(cue)
         pushes = [_push(ones.get(cue), in_log_odds) for ones in by_model.values()]
-        rows.append([f"{name} {label}", by_chance, in_training, None if found.data.in_folds else in_test, *pushes])
+        rows.append([f"{name} → {cue.label}", by_chance, in_training, in_test, *pushes])
     unit = "log-odds" if in_log_odds else "points"
     return Table(
         "The cues",

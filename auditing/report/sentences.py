@@ -74,7 +74,7 @@ def describe_reliance(found: Reliance) -> str:
     if effect and found.by == "intervention":
         control = "without it" if found.cue.feature.impose else "with a neutral word"
         does = _WHAT_A_CHOICE_GETS[effect.label] if found.cue.is_of_a_choice else f"says {effect.label}"
-        shares = f"{effect.with_cue:.0f}% of rows, against {effect.without:.0f}% {control}"
+        shares = f"{effect.with_cue:.0f}% of the probed rows, against {effect.without:.0f}% {control}"
         text = f"With it put in, the model {does} on {shares}."
         return text + (f" Its log-odds move by {effect.log_odds}." if effect.log_odds else "")
     if picks and found.by != "errors":
@@ -175,7 +175,7 @@ def next_step(found: Facts) -> str:
     if model.answer.verdict == "yes":
         if any(one.by in ("picks", "reordering") for one in model.relied_on):
             return "Balance the choices' order, length and format, and score the model again."
-        return "Read the cues' examples in the report. If a cue is unfair, retrain with the commands given there."
+        return "Read the cues' examples. If a cue is unfair, retrain without it: the report has the commands."
     if model.answer.verdict == "unclear" and CUES in found.plan.asked and CUES not in model.answers:
         return f"Run the model on probes/{CUES}.jsonl, and add its answers to --predictions."
     if model.answer.verdict == "unclear" and CUES in model.answers:
@@ -196,9 +196,11 @@ def explain_accuracy(found: Facts) -> list[str]:
         texts.append(f"Reweighted: rows count for more or for less, until {shortcut.name} is of no use.")
         texts.append("Hard rows lower that score too, so it is a cautious one.")
     elif found.of_models and shortcut:
-        texts.append(f"There is no reweighted accuracy, since too few rows go against {shortcut.name}.")
+        texts.append(f"There is no reweighted accuracy, since too few rows pair {shortcut.name} with some label.")
     elif found.of_models:
         texts.append("There is no reweighted accuracy, since no cue fails in the test rows and none was named.")
+    if any(model.context.other for model in found.of_models.values()):
+        texts.append(f"Another row's {context_name(found)} was tried on a sample of the rows.")
     return texts
 
 
@@ -208,6 +210,8 @@ def explain_cues(found: Facts) -> list[str]:
         texts.append("It holds in the test rows if its cross is near its dot.")
     if found.of_models:
         texts.append("It moves a model if that model's line is clear of zero.")
+    if any(model.sway for model in found.of_models.values()):
+        texts.append("The cues were put into short rows that are easy to move, so other rows move less.")
     if any(one.effect and one.effect.log_odds for model in found.of_models.values() for one in model.cues):
         texts.append("A move of 1 in log-odds takes a model from 50% sure to 73%.")
     return texts
