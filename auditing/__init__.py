@@ -1,3 +1,6 @@
-"""The audit, a file for each step; run.py calls them in order. May import every other package."""
+"""The audit; run.py calls its steps in order. May import every other package.
+
+The files here find the data's shortcuts. asking/ gets a model's answers, judging/ weighs them, and report/ tells of it.
+"""
 
 import compat  # noqa: F401  (keeps released import paths working)

@@ -1,4 +1,4 @@
-"""Step 4: how far one gets without the context, or without reading at all."""
+"""How far one gets without the context, or without reading at all."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Step 3: which features give the label away. Training alone decides that; the test rows only say whether it lasts."""
+"""Which features give the label away. Training alone decides that; the test rows only say whether it lasts."""
 
 import math
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Step 5: does the data contain shortcuts?"""
+"""Does the data contain shortcuts?"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from auditing.asking.plan import Plan
 from auditing.baselines import CHOICES, TARGET
 from auditing.cues import Cue, short_name
 from auditing.data_verdict import DataFinding
 from auditing.features import CHOICE, written
-from auditing.models.each_cue import Reliance
-from auditing.models.judge import ModelFinding
-from auditing.models.plan import Plan
+from auditing.judging.each_cue import Reliance
+from auditing.judging.judge import ModelFinding
 from auditing.rows import Data
 from data.tasks import Row
 

@@ -1,4 +1,4 @@
-"""Step 2: all that might be a cue, and where each occurs.
+"""All that might be a cue, and where each occurs.
 
 A feature belongs to units. A unit is a row; in multiple choice it is one choice, numbered row * choices + choice.
 """

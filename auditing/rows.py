@@ -1,4 +1,4 @@
-"""Step 1: the user's rows, checked, divided into training and test rows, and split into words once."""
+"""The user's rows, checked, divided into training and test rows, and split into words once."""
 
 import os
 import zlib

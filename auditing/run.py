@@ -9,21 +9,21 @@ from typing import Any
 
 import numpy as np
 
+from auditing.asking.asker import Asker, Function, saved_model
+from auditing.asking.cache import Cache
+from auditing.asking.files import from_column, from_files
+from auditing.asking.plan import cues_to_test, plan_probes, probe_sizes
+from auditing.asking.reading import Reader
+from auditing.asking.sources import Model, listed, models_of
+from auditing.asking.trials import Trials
 from auditing.cues import Cue, find_cues, users_cue
 from auditing.data_verdict import measure_baselines, with_verdict
 from auditing.facts import Sources, least_favourable
 from auditing.features import all_features, named_feature
 from auditing.finding import Finding
-from auditing.models.adaptive import ask_and_judge
-from auditing.models.asking import Asker, Function, saved_model
-from auditing.models.cache import Cache
-from auditing.models.files import from_column, from_files
-from auditing.models.judge import Judge
-from auditing.models.plan import cues_to_test, plan_probes, probe_sizes
-from auditing.models.reading import Reader
-from auditing.models.sources import Model, listed, models_of
-from auditing.models.trials import Trials
+from auditing.judging.judge import Judge
 from auditing.report.sentences import files_name
+from auditing.rounds import ask_and_judge
 from auditing.rows import (
     ORDERED,
     SMALL,

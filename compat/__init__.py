@@ -8,6 +8,7 @@ from functools import partial
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -28,7 +29,7 @@ _MOVED = {
     "analysis.shortcuts": "compat.audit_0_1.shortcuts",
     "analysis.srikanth": "analysis.papers.srikanth",
     "auditing.answers": "compat.audit_0_2.answers",
-    "auditing.by_errors": "auditing.models.by_errors",
+    "auditing.by_errors": "auditing.judging.by_errors",
     "auditing.by_intervention": "compat.audit_0_2.by_intervention",
     "auditing.data_answer": "auditing.data_verdict",
     "auditing.each_cue": "compat.audit_0_2.each_cue",
@@ -65,19 +66,21 @@ _MOVED = {
     "model.template": "model.prompt",
     "model.tiny": "running.tiny",
 }
-# A module of today -> where to look for the released names that it no longer has.
+# A module of today -> where to look for the released names that it no longer has. It is searched itself too,
+# for a name that has changed.
 _ELSEWHERE = {
+    "analysis.figures": ["compat.audit_0_2.cue_chart"],
     "analysis.stats": ["data.predictions"],
     "audit": ["compat.audit_0_1.script"],
-    "compat.audit_0_1.audit_report": ["auditing.report.markdown"],
-    "compat.audit_0_1.probes": ["auditing.models.copies"],
-    "compat.audit_0_2.answers": ["auditing.models.asking"],
-    "compat.audit_0_2.each_cue": ["auditing.report.sentences"],
-    "compat.audit_0_2.probes": ["auditing.models.trials"],
-    "analysis.figures": ["compat.audit_0_2.cue_chart"],
-    "auditing.finding": ["auditing.facts", "auditing.report.sentences"],
     "auditing.data_verdict": ["auditing.cues", "compat.audit_0_2.model_answer"],
+    "auditing.finding": ["auditing.facts", "auditing.report.sentences"],
     "auditing.report.tables": ["compat.audit_0_2.charts"],
+    "compat.audit_0_1.audit_report": ["auditing.report.markdown"],
+    "compat.audit_0_1.probes": ["auditing.asking.copies"],
+    "compat.audit_0_1.shortcuts": [],
+    "compat.audit_0_2.answers": ["auditing.asking.asker"],
+    "compat.audit_0_2.each_cue": ["auditing.report.sentences"],
+    "compat.audit_0_2.probes": ["auditing.asking.trials"],
     "compat.copa": ["data.tasks"],
     "compat.method": ["model.losses"],
     "data.formats.choices": ["data.tasks", "compat.choices"],
@@ -86,7 +89,7 @@ _ELSEWHERE = {
     "data.splits": ["compat.signatures"],
     "data.tasks": ["data.reader", "data.labels", "compat.signatures"],
     "model.head": ["compat.signatures"],
-    "model.ngrams": [],  # for a name that was only renamed
+    "model.ngrams": [],
     "model.prompt": ["compat.signatures"],
     "model.training": ["running.finetune", "running.monitor", "compat.training"],
     "report": ["analysis.papers.pages", "compat.scripts"],
@@ -101,16 +104,15 @@ _ROOT = Path(__file__).resolve().parent.parent
 
 def _released_name(module: ModuleType, name: str) -> Any:
     """A module's `__getattr__`, which Python calls only for a name that the module lacks."""
-    if name == "__all__" or not name.startswith("_"):
-        names = vars(module)
-        others = [import_module(_PREFIX + other) for other in _ELSEWHERE[module.__name__.removeprefix(_PREFIX)]]
-        for other in others:
-            names = vars(other) | names
-        names = {old: names[new] for old, new in _RENAMED.items() if new in names} | names
-        if name == "__all__":  # for `import *`
-            return [key for key in names if not key.startswith("_")]
-        if name in names:
-            return names[name]
+    others = (import_module(_PREFIX + other) for other in _ELSEWHERE[module.__name__.removeprefix(_PREFIX)])
+    places = map(vars, chain([module], others))  # each is imported only if the name is in none before it
+    if name == "__all__":  # for `import *`
+        offered = {key for place in places for key in place if not key.startswith("_")}
+        return sorted(offered | {old for old, new in _RENAMED.items() if new in offered})
+    for place in () if name.startswith("_") else places:
+        for key in (name, _RENAMED.get(name)):
+            if key in place:
+                return place[key]
     raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
 
 

@@ -8,7 +8,7 @@ import shlex
 import pytest
 from conftest import call, jsonl, ok, put, refused
 
-from auditing.models.copies import probe_rows
+from auditing.asking.copies import probe_rows
 from benchmarks.audit_rates import make_rows as planted_rows
 from data.sampling import sample, split_by_context
 from data.tasks import Row, Task

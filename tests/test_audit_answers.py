@@ -105,7 +105,7 @@ def test_letter_case_and_final_punctuation_are_cues_that_can_be_tested(style, ki
 
 def test_a_users_cue_is_tested_even_if_the_data_does_not_have_it():
     rows = make_rows(0, "ab", 600, None)
-    model = as_function(rows, lambda row, original: "b" if "my name" in row["target"] else original["truth"])
+    model = as_function(rows, lambda row, original: "b" if "My name" in row["target"] else original["truth"])
     assert audit(rows, target="target", model=model).model_relies_on_them == "none_found"
     found = audit(rows, target="target", model=model, cue=["My name", "w3"])
     assert found.relied_on == ['"My name" in the target'] and found.partial_input_accuracy is None

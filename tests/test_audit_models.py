@@ -90,7 +90,7 @@ def test_a_model_that_runs_out_of_quota(guilty, quota, expected):
 
 def test_none_found_needs_a_control_that_is_caught(monkeypatch):
     assert audit(TRAIN, TEST, **PAIR, model=each(truth)).model_relies_on_them == "none_found"
-    monkeypatch.setattr("auditing.models.trials.Trials.stand_in", lambda self, rows: np.zeros((len(rows), 2)))
+    monkeypatch.setattr("auditing.asking.trials.Trials.stand_in", lambda self, rows: np.zeros((len(rows), 2)))
     assert "would also miss" in str(audit(TRAIN, TEST, **PAIR, model=each(truth)))
 
 

@@ -24,10 +24,10 @@ import cueless.audit, cueless.model.ngrams, cueless.data.reader
 from cueless.audit import audit
 found = audit("data/rows.jsonl", context="context", target="target", model=lambda rows: ["a"] * len(rows))
 found.save("from-python")
+assert sys.path == path and not {"torch", "model", "data", "analysis"} & sys.modules.keys()
 import cueless.model.hub, cueless.running.hub
 from cueless.data.sampling import lottery
 assert cueless.model.hub is cueless.running.hub and cueless.audit.read_data and lottery(1)
-assert sys.path == path and not {"torch", "model", "data", "analysis"} & sys.modules.keys()
 print(found.data_has_shortcuts)
 """
 

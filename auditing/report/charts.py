@@ -10,7 +10,7 @@ from analysis import figures
 from analysis.tables import Cell, Number, Table
 from auditing.cues import Cue, leading, short_name
 from auditing.facts import Facts
-from auditing.models.each_cue import Reliance
+from auditing.judging.each_cue import Reliance
 from auditing.report.sentences import context_name
 
 _MOST_CUES = 10

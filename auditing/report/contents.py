@@ -10,10 +10,10 @@ import numpy as np
 
 from analysis import edits
 from analysis.tables import Table, table_json
+from auditing.asking.asker import as_shown
 from auditing.baselines import BOTH, TARGET
 from auditing.cues import Cue
 from auditing.facts import Facts, keys_of
-from auditing.models.asking import as_shown
 from auditing.report import web_page
 from auditing.report.charts import as_svg, chart_tables
 from auditing.report.markdown import SHEET, markdown

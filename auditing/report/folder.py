@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from auditing.asking.copies import COPIES
+from auditing.asking.trials import CUES, SAME
 from auditing.facts import Facts
-from auditing.models.copies import COPIES
-from auditing.models.trials import CUES, SAME
 from auditing.report.contents import SHEET_FILE, numbers, write_contents
 from auditing.report.tables import data_tables, model_tables
 from auditing.verdict import QUESTIONS

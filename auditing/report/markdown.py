@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from analysis.tables import Table, escape, render
+from auditing.asking.trials import CUES
 from auditing.facts import Facts
-from auditing.models.trials import CUES
 from auditing.report import sentences
 from auditing.report.charts import chart_tables
 from auditing.report.commands import retrain_and_compare

@@ -10,8 +10,8 @@ import numpy as np
 from analysis import stats
 from auditing.cues import pointing, short_name
 from auditing.facts import Facts
-from auditing.models.judge import ModelFinding
-from auditing.models.stakes import shortcut_of, weights_against
+from auditing.judging.judge import ModelFinding
+from auditing.judging.stakes import shortcut_of, weights_against
 from auditing.rows import ORDERED, moves
 from data.formats.sheet import guard
 

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from auditing.asking.trials import CUES, SAME
 from auditing.cues import RIGHT, WRONG, Cue, leading, short_name
 from auditing.data_verdict import describe_cue
 from auditing.facts import Facts
-from auditing.models import context
-from auditing.models.context import ContextUse
-from auditing.models.each_cue import Reliance
-from auditing.models.judge import ModelFinding
-from auditing.models.same import Likeness
-from auditing.models.stakes import shortcut_of
-from auditing.models.trials import CUES, SAME
+from auditing.judging import context
+from auditing.judging.context import ContextUse
+from auditing.judging.each_cue import Reliance
+from auditing.judging.judge import ModelFinding
+from auditing.judging.same import Likeness
+from auditing.judging.stakes import shortcut_of
 from auditing.verdict import QUESTIONS
 
 Line = tuple[str, str]  # a sentence, and an example or nothing

@@ -7,14 +7,14 @@ import numpy as np
 
 from analysis import stats
 from analysis.tables import Cell, Number, Table
+from auditing.asking.copies import COPIES, original_id
+from auditing.asking.reading import Answers
 from auditing.baselines import Score
 from auditing.cues import WRONG, Cue, leading
 from auditing.facts import Facts
-from auditing.models.context import before_and_after
-from auditing.models.copies import COPIES, original_id
-from auditing.models.judge import ModelFinding
-from auditing.models.reading import Answers
-from auditing.models.stakes import accuracy_of
+from auditing.judging.context import before_and_after
+from auditing.judging.judge import ModelFinding
+from auditing.judging.stakes import accuracy_of
 from auditing.rows import Data
 
 _SHOWN = 30

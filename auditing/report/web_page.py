@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from analysis.tables import Table, cell_text
+from auditing.asking.reading import Answers
+from auditing.asking.trials import CUES
 from auditing.cues import Cue
 from auditing.data_verdict import describe_cue
 from auditing.facts import Facts, excerpt
 from auditing.features import pattern_of
-from auditing.models.each_cue import Reliance
-from auditing.models.judge import ModelFinding
-from auditing.models.reading import Answers
-from auditing.models.trials import CUES
+from auditing.judging.each_cue import Reliance
+from auditing.judging.judge import ModelFinding
 from auditing.report import sentences
 from auditing.report.charts import as_svg, chart_tables, leading_cues
 from auditing.report.commands import retrain_and_compare

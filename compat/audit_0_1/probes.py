@@ -6,7 +6,7 @@ from pathlib import Path
 from analysis import stats
 from analysis.join import Lines, join
 from analysis.tables import Cell, Table
-from auditing.models.copies import PROBES
+from auditing.asking.copies import PROBES
 from data.cli import InputError
 from data.predictions import read_predictions
 from data.tasks import Row

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from auditing.models.asking import Function, as_shown
+from auditing.asking.asker import Function, as_shown
 from auditing.rows import Data
 from compat import choices
 from data.cli import InputError, note, progress_bar

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from analysis import stats
+from auditing.asking.plan import Plan
+from auditing.asking.trials import UNCHANGED, Change
 from auditing.cues import RIGHT, WRONG, Cue
-from auditing.models import by_words
-from auditing.models.plan import Plan
-from auditing.models.trials import UNCHANGED, Change
+from auditing.judging import by_words
 from auditing.rows import Data
 
 _SMALLEST_EFFECT = 5  # points

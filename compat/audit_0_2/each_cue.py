@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from auditing.asking.plan import Plan
 from auditing.cues import Cue, pointing
 from auditing.features import POSITION
-from auditing.models.by_errors import Answered, Errors, by_errors
-from auditing.models.each_cue import Reliance
-from auditing.models.plan import Plan
+from auditing.judging.by_errors import Answered, Errors, by_errors
+from auditing.judging.each_cue import Reliance
 from auditing.rows import Data
 from compat.audit_0_2.by_intervention import Effect, Interventions
 

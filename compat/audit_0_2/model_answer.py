@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from analysis import stats
+from auditing.asking.plan import Plan
+from auditing.asking.trials import CUES
 from auditing.cues import Cue
 from auditing.data_verdict import DataFinding, measure_baselines, with_verdict
-from auditing.models.by_errors import Answered, by_errors
-from auditing.models.each_cue import Reliance
-from auditing.models.judge import ModelFinding
-from auditing.models.plan import Plan
-from auditing.models.trials import CUES
+from auditing.judging.by_errors import Answered, by_errors
+from auditing.judging.each_cue import Reliance
+from auditing.judging.judge import ModelFinding
 from auditing.rows import Data
 from auditing.verdict import Verdict
 from compat.audit_0_2.by_intervention import Interventions

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from auditing.asking.copies import probe_rows
+from auditing.asking.plan import Plan
+from auditing.asking.trials import _NONSENSE, CUES, TAG, UNCHANGED, Change
 from auditing.cues import RIGHT, Cue, leading, leanings, make_cue
 from auditing.features import CHOICE, Feature, choice_rules
-from auditing.models.copies import probe_rows
-from auditing.models.plan import Plan
-from auditing.models.trials import _NONSENSE, CUES, TAG, UNCHANGED, Change
 from auditing.rows import Data
 from data.sampling import sample, stable_hash
 from data.tasks import Row, offered

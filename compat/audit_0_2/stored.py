@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from auditing.models.trials import Trial, trial_of
+from auditing.asking.trials import Trial, trial_of
 from auditing.rows import Data
 from data.cli import note
 from data.sampling import stable_hash

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from auditing.models.reading import is_failure
+from auditing.asking.reading import is_failure
 from data.cli import InputError, note
 from data.formats.columnar import plain
 

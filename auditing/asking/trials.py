@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from auditing.asking.copies import copy_of
 from auditing.cues import Cue, leanings
 from auditing.features import CHOICE, MIN_ROWS, Feature, pattern_of, some_units, text_of, written
-from auditing.models.copies import copy_of
 from auditing.rows import Data
 from data.sampling import stable_hash
 from data.tasks import Row, offered

@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from auditing.cues import RIGHT, Cue, leading, make_cue
-from auditing.features import CHOICE, choice_rules
-from auditing.models.copies import COPIES, changed_copies
-from auditing.models.trials import (
+from auditing.asking.copies import COPIES, changed_copies
+from auditing.asking.trials import (
     CUES,
     FEWEST_HOSTS,
     FEWEST_NEUTRAL_WORDS,
@@ -20,6 +18,8 @@ from auditing.models.trials import (
     Trial,
     Trials,
 )
+from auditing.cues import RIGHT, Cue, leading, make_cue
+from auditing.features import CHOICE, choice_rules
 from auditing.rows import Data
 from data.sampling import sample
 from data.tasks import Row, Task
@@ -79,7 +79,8 @@ def probe_sizes(
         return {"test": rows, **sizes}
 
     room = max(max_rows - rows, max_rows * 3 // 5)  # for the probes
-    for shrinking in (set(_DECIDE_NOTHING) - set(obeyed), sizes.keys() - set(obeyed), set(obeyed)):
+    flexible = sizes.keys() - set(obeyed)
+    for shrinking in (flexible & set(_DECIDE_NOTHING), flexible, set(obeyed)):
         over, held = sum(sizes.values()) - room, sum(sizes[probe] for probe in shrinking)
         for probe in shrinking if over > 0 and held else ():
             sizes[probe] = sizes[probe] * max(0, held - over) // held

@@ -8,9 +8,9 @@ import numpy as np
 
 from analysis import stats
 from analysis.tables import Number
-from auditing.models.by_errors import Answered
-from auditing.models.copies import original_id
-from auditing.models.reading import Answers
+from auditing.asking.copies import original_id
+from auditing.asking.reading import Answers
+from auditing.judging.by_errors import Answered
 from auditing.rows import Data
 
 _LEAST = 5  # points

@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from auditing.asking.reading import Answers
 from auditing.cues import RIGHT, WRONG, Cue, pointing
 from auditing.features import POSITION
-from auditing.models.by_errors import Answered, Errors, by_errors
-from auditing.models.by_picks import Picks, by_picks, in_both_orders
-from auditing.models.by_words import Effect, Sway
-from auditing.models.reading import Answers
+from auditing.judging.by_errors import Answered, Errors, by_errors
+from auditing.judging.by_picks import Picks, by_picks, in_both_orders
+from auditing.judging.by_words import Effect, Sway
 from auditing.rows import Data
 
 # The chances of a false yes, each shared among the cues.
-_RISK_WORDS = _RISK_ERRORS = 0.015
+_RISK_WORDS = 0.005  # lower, since a second round looks twice
+_RISK_ERRORS = 0.015
 _RISK_LESSER = 0.005
 _FALSE_NAMES = 0.02  # once the verdict is yes, the expected share of cues that are named wrongly
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from auditing.asking.asker import Asker
+from auditing.asking.copies import changed_copies, original_id
+from auditing.asking.plan import BUDGET, Plan, cue_trials, plan_probes
+from auditing.asking.trials import CUES, UNCHANGED, Trial, Trials
 from auditing.cues import Cue
-from auditing.models.asking import Asker
-from auditing.models.copies import changed_copies, original_id
-from auditing.models.judge import Judge, ModelFinding
-from auditing.models.plan import BUDGET, Plan, cue_trials, plan_probes
-from auditing.models.trials import CUES, UNCHANGED, Trial, Trials
+from auditing.judging.judge import Judge, ModelFinding
 from data.sampling import sample
 
 _SCREENED = 60  # hosts whose place near the model's own boundary is looked up

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from auditing.asking.copies import COPIES, reordered
+from auditing.asking.plan import Plan
+from auditing.asking.reading import Answers, Reader, as_seeds
+from auditing.asking.trials import CUES, SAME, trial_of
 from auditing.features import CHOICE
-from auditing.models.copies import COPIES, reordered
-from auditing.models.plan import Plan
-from auditing.models.reading import Answers, Reader, as_seeds
-from auditing.models.trials import CUES, SAME, trial_of
 from auditing.rows import Data
 from data.cli import InputError, note
 from data.predictions import on_ids_of

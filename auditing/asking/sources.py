@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from analysis.join import model_names
-from auditing.models.asking import Function
+from auditing.asking.asker import Function
 from data.cli import InputError
 from data.formats.lm_eval import logs_in, read_log
 from data.predictions import read_answers

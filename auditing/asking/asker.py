@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from auditing.models.cache import Cache, text_key
-from auditing.models.reading import Answers, Reader
+from auditing.asking.cache import Cache, text_key
+from auditing.asking.reading import Answers, Reader
 from auditing.rows import Data
 from data.cli import InputError, note, progress_bar
 from data.formats.choices import spread_list

@@ -7,10 +7,10 @@ import numpy as np
 
 from analysis import stats
 from analysis.tables import Number
+from auditing.asking.reading import Answers
 from auditing.baselines import classes_of
 from auditing.cues import Cue
 from auditing.data_verdict import DataFinding
-from auditing.models.reading import Answers
 from auditing.rows import Data
 
 _FEWEST = 5  # rows in a cell that can be weighted

@@ -14,17 +14,17 @@ import numpy as np
 
 from analysis import stats
 from analysis.tables import Number
+from auditing.asking.reading import Answers
+from auditing.asking.trials import FEWEST_HOSTS, FEWEST_NEUTRAL_WORDS, TAG, frame_and_word
 from auditing.cues import RIGHT, WRONG, Cue
 from auditing.features import CHOICE
-from auditing.models.reading import Answers
-from auditing.models.trials import FEWEST_HOSTS, FEWEST_NEUTRAL_WORDS, TAG, frame_and_word
 from auditing.rows import Data
 from data.tokens import words
 
 # In log-odds, sizes are shares of the model's own scale: the spread of its log-odds over the test rows, up to 2.
 _LEAST_POINTS, _LEAST_OF_SCALE = 5, 0.1  # for a yes; the cues together need half of that
 _RULED_OUT = 0.35  # of that scale; or in points, of the room that there was for an effect
-_PERMUTATIONS = 2000
+_PERMUTATIONS = 4000
 _Group = tuple[str, str]  # a field and a frame
 
 

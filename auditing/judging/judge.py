@@ -8,20 +8,20 @@ import numpy as np
 
 from analysis import stats
 from analysis.tables import Number
+from auditing.asking.reading import Answers, from_logits, is_far_below_chance
+from auditing.asking.trials import CUES, SAME, Trials
 from auditing.baselines import BOTH
 from auditing.cues import Cue, short_name
 from auditing.data_verdict import DataFinding
-from auditing.models.by_errors import Answered, Errors, by_errors
-from auditing.models.by_words import Sway, has_probabilities
-from auditing.models.context import ContextUse, context_use
-from auditing.models.each_cue import Reliance, Scored, judge_each, name_more, without_bystanders
-from auditing.models.reading import Answers, from_logits, is_far_below_chance
-from auditing.models.same import Likeness, likeness
-from auditing.models.stakes import accuracy_of, shortcut_of, weights_against
-from auditing.models.trials import CUES, SAME, Trials
+from auditing.judging.by_errors import Answered, Errors, by_errors
+from auditing.judging.by_words import Sway, has_probabilities
+from auditing.judging.context import ContextUse, context_use
+from auditing.judging.each_cue import Reliance, Scored, judge_each, name_more, without_bystanders
+from auditing.judging.same import Likeness, likeness
+from auditing.judging.stakes import accuracy_of, shortcut_of, weights_against
 from auditing.verdict import Verdict
 
-_RISK_TOGETHER = 0.01
+_RISK_TOGETHER = 0.005
 _STRONG = 0.3
 _MOST_UNANSWERED = 0.2
 RULE = (
@@ -129,7 +129,7 @@ class Judge:
             share = f"{pooled.followed:.0f}% of the time, where {min(100, pooled.expected):.0f}% is explained otherwise"
             sentences.append(f"On the {pooled.misled:,} rows where {what}, it goes along {share}.")
         # A model that trained on the same rows shares the baseline's noise, so following that shows nothing.
-        follows = bool(pooled and not (sway or self.is_diffuse) and pooled.p < _RISK_TOGETHER / 2)
+        follows = bool(pooled and not (sway or self.is_diffuse) and pooled.p < _RISK_TOGETHER)
         words_sway = follows or bool(together and together[2] < _RISK_TOGETHER)
         if words_sway or any(one.verdict == "yes" and one.effect for one in found):
             found = name_more(found)
@@ -152,8 +152,8 @@ class Judge:
                 log_probs[:, ~is_answered] = np.nan
             control[probe] = Answers(ours.rows, np.where(is_answered, ours.classes, -1), log_probs)
         found = self._evidence(control, ())
-        # They are known to rely, so a word that stands out needs no allowance for the number of words.
-        return found.is_swayed or any(x.effect and x.effect.p < 0.025 and not x.effect.ruled_out for x in found.cues)
+        shown = [_shows(one) for one in found.cues if one.cue in self.words and (one.effect or not found.sway)]
+        return found.is_swayed or 2 * sum(shown) >= max(1, len(shown))
 
     def _must_be_settled(self, one: Reliance) -> bool:
         """A strong cue, the best one, a suspect of the user's, or one that the model's answers do point to."""
@@ -241,6 +241,13 @@ class Judge:
         if evidence.cues or self.is_diffuse:
             return "None found: where a cue points to a wrong answer, it does not follow."
         return "None found, as the data has no cue to test it on."
+
+
+def _shows(one: Reliance) -> bool:
+    """Whether a cue shows in a model that is known to rely on it. So it needs no allowance for the number of cues."""
+    if one.effect:
+        return (one.effect.log_odds or one.effect.points).above(0) and not one.effect.ruled_out
+    return one.errors.p < 0.025 and not one.errors.ruled_out
 
 
 def _summary_of_yes(cues: Sequence[Reliance]) -> str:

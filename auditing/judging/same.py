@@ -9,10 +9,10 @@ import numpy as np
 
 from analysis import stats
 from analysis.tables import Number
+from auditing.asking.reading import Answers
+from auditing.asking.trials import FEWEST_HOSTS, frame_and_word
 from auditing.cues import RIGHT, WRONG
-from auditing.models.by_words import measures
-from auditing.models.reading import Answers
-from auditing.models.trials import FEWEST_HOSTS, frame_and_word
+from auditing.judging.by_words import measures
 from auditing.rows import Data
 
 _MARGINS = {"log-odds": 0.5, "points": 5}

@@ -8,8 +8,8 @@ import numpy as np
 
 from analysis import stats
 from analysis.tables import Number
-from auditing.models.copies import original_id
-from auditing.models.reading import Answers
+from auditing.asking.copies import original_id
+from auditing.asking.reading import Answers
 from auditing.rows import Data
 from data.tasks import Row
 
