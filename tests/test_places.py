@@ -13,11 +13,11 @@ from types import SimpleNamespace
 import pytest
 import torch
 from conftest import ROOT, ok, put, spawn
-from test_training import setup
 
 from benchmarks.audit_rates import make_rows
 from data.cli import InputError
 from model.device import cuda_precisions
+from model.packing import Input, pack, pad
 from running.folder import locked
 
 
@@ -57,12 +57,12 @@ def test_a_card_is_checked_only_in_the_precisions_that_it_has(monkeypatch, has_b
     assert cuda_precisions()[-1] == best and ("bf16" in cuda_precisions()) == has_bf16
 
 
-def test_a_step_uses_no_index_copy_which_mps_lacked(tiny, corpora):
-    model, examples, method = setup(tiny / "mlm", corpora)
+def test_padding_uses_no_index_copy_which_mps_lacked():
+    batch, x = pack([Input((5, 6)), Input((7,))], torch.device("cpu")), torch.ones(3, 1, requires_grad=True)
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
-        method.loss(model.train(), examples).backward()
-    names = {event.name for event in profile.events()}
-    assert "aten::index_put_" in names and not any("index_copy" in name for name in names)
+        padded = pad(x, batch.tokens, heads=1)
+        padded.sum().backward()
+    assert padded.flatten().tolist() == [1, 1, 1, 0] and not any("index_copy" in x.name for x in profile.events())
 
 
 @pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
