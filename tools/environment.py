@@ -27,8 +27,8 @@ def _version_of(package: str, python: Path) -> list[int]:
 
 
 def _ranges() -> dict[str, str]:
-    """Each package that pyproject.toml names, and its lowest version."""
-    return dict(re.findall(r'"([\w-]+)>=([\d.]+)"', (_ROOT / "pyproject.toml").read_text(encoding="utf-8")))
+    """Each package that pyproject.toml names, and what follows its >=."""
+    return dict(re.findall(r'"([\w-]+)>=([^"]+)"', (_ROOT / "pyproject.toml").read_text(encoding="utf-8")))
 
 
 def _create(folder: Path, may_borrow: bool) -> bool:
@@ -58,7 +58,7 @@ def main() -> None:
         wanted = re.findall(r"^\w\S*==\S+", (_ROOT / "requirements.lock").read_text(encoding="utf-8"), re.MULTILINE)
     else:
         sign = "==" if args.versions == "oldest" else ">="
-        wanted = [f"{name}{sign}{lowest}" for name, lowest in _ranges().items()] + list(_FOR_TESTS)
+        wanted = [f"{name}{sign}{bounds}" for name, bounds in _ranges().items()] + list(_FOR_TESTS)
     if borrows:
         print(f"Using the torch that {sys.executable} has.")
         wanted = [
