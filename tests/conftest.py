@@ -6,6 +6,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 from unittest.mock import patch
 
@@ -105,7 +106,9 @@ def no_figures(monkeypatch):
 
 def reference(auto_class, folder, **options):
     """The plain model of `transformers`: its hub kernels would be other code, and need a network."""
-    return auto_class.from_pretrained(folder, use_kernels=False, **options).eval()
+    if not version("transformers").startswith("4."):  # the oldest tokenizers need version 4, which has no such kernels
+        options["use_kernels"] = False
+    return auto_class.from_pretrained(folder, **options).eval()
 
 
 @pytest.fixture(autouse=True)
