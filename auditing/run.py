@@ -11,17 +11,17 @@ import numpy as np
 
 from auditing.asking.asker import Asker, Function, saved_model
 from auditing.asking.cache import Cache
-from auditing.asking.files import from_column, from_files
-from auditing.asking.plan import cues_to_test, plan_probes, probe_sizes
+from auditing.asking.files import ReaderFor, from_column, from_files
+from auditing.asking.plan import Plan, cues_to_test, plan_probes, probe_sizes
 from auditing.asking.reading import Reader
 from auditing.asking.sources import Model, listed, models_of
-from auditing.asking.trials import Trials
+from auditing.asking.trials import CUES, Trials
 from auditing.cues import Cue, find_cues, users_cue
 from auditing.data_verdict import measure_baselines, with_verdict
 from auditing.facts import Sources, least_favourable
 from auditing.features import all_features, named_feature
 from auditing.finding import Finding
-from auditing.judging.judge import Judge
+from auditing.judging.judge import Judge, ModelFinding
 from auditing.report.sentences import files_name
 from auditing.rounds import ask_and_judge
 from auditing.rows import (
@@ -89,8 +89,8 @@ def audit(
     `max_rows` rows at most, probes included. If an answer is a row of scores, `labels` gives their order.
     `cache` is a file that keeps the answers as they come.
     """
-    sizes = {"eval_limit": eval_limit, "max_rows": max_rows, "probe_size": probe_size, "batch_size": batch_size}
-    _check_arguments(sizes, _texts(same))
+    counts = {"eval_limit": eval_limit, "max_rows": max_rows, "probe_size": probe_size, "batch_size": batch_size}
+    _check_arguments(counts, _texts(same))
     models, questions = models_of(model, predictions, prediction_column, lm_eval)
     if questions:
         if train is not None or test is not None or context or target or choices or right:
@@ -107,6 +107,7 @@ def audit(
             raise InputError(f"--prediction-column {column} is the text or the gold label; name another field")
     gold_names, model_names = _as_names(label_map), _as_names(prediction_map)
 
+    # The data, and its shortcuts.
     also = [*answer_columns, *_texts(by)]
     task, train_rows, test_rows = read_both(
         train, test, task, gold_names, columns=_texts(columns), right=right, also=also
@@ -126,37 +127,34 @@ def audit(
     trials = Trials(data, features, tested, places, seed)
     del features, place_of
     of_data = with_verdict(in_the_data, baselines)
-
     judge = Judge(trials, tested, cues, of_data)
-    has_cues = any(one.feature.within for one in tested)
-    shares = probe_sizes(task, len(places), has_cues, len(_texts(same)), probe_size, max_rows)
-    plans, found = [], {}
-    names = model_map(gold_names, model_names) | _class_numbers(data, model_map(gold_names, model_names))
+
+    # The models.
+    same = _texts(same)
+    sizes = probe_sizes(task, len(places), any(x.feature.within for x in tested), len(same), probe_size, max_rows)
+    budget = (max_rows or sum(sizes.values())) - sizes["test"]
+    names = model_map(gold_names, model_names)
+    names |= _class_numbers(data, names)
     order = [str(name) for name in labels]
-    askers = {}
+    askers = []
     for one in models:  # every model and cache is opened before any is asked
         kept = Cache(Path(cache), one.name, one.is_named) if cache and (one.function or one.saved) else None
         if one.function:
-            askers[one.name] = Asker(data, one.name, one.function, batch_size, names, order, kept)
+            askers.append(Asker(data, one.name, one.function, batch_size, names, order, kept))
         elif one.saved:  # it renames its own labels, and makes its own batches
             function = saved_model(one.saved, data, [gold_names, model_names], device, precision)
-            askers[one.name] = Asker(data, one.name, function, CHUNK, _class_numbers(data, {}), (), kept)
-    for name, asker in askers.items():
-        budget = max_rows - shares["test"] if max_rows else sum(shares.values()) - shares["test"]
-        plan, found[name] = ask_and_judge(asker, judge, _texts(same), places, shares, budget)
-        plans.append(plan)
-    if not askers:
-        hosts = trials.hosts if has_cues or same else []
-        plans.append(plan_probes(trials, tested, _texts(same), places, shares, hosts))
-        reader_for = partial(Reader, data, names, order)
-        for one in models:
-            if one.column:
-                found[one.name] = judge.judge(*from_column(one.column, plans[0], reader_for))
-            else:
-                found[one.name] = judge.judge(*from_files(one.files, one.name, data, plans[0], reader_for, seed))
+            askers.append(Asker(data, one.name, function, CHUNK, _class_numbers(data, {}), (), kept))
 
-    worst = least_favourable(found.values())
-    plan = next((plan for plan, one in zip(plans, found.values(), strict=False) if one is worst), plans[0])
+    if askers:  # each gets a plan of its own
+        asked = {asker.name: ask_and_judge(asker, judge, same, places, sizes, budget) for asker in askers}
+        found = {name: of_model for name, (_, of_model) in asked.items()}
+        worst = least_favourable(found.values())
+        plan = next(its_plan for its_plan, of_model in asked.values() if of_model is worst)
+    else:
+        plan = plan_probes(trials, tested, same, places, sizes, trials.hosts if sizes[CUES] or same else [])
+        found = _judge_what_was_given(models, judge, plan, partial(Reader, data, names, order))
+        worst = least_favourable(found.values())
+
     sources = _sources(train, test, models, split, gold_names, seed)
     if columns or data.is_ordered or right:
         sources = replace(sources, train=None, test=None)
@@ -206,6 +204,19 @@ def _with_the_users(data: Data, cues: list[Cue], phrases: Sequence[str]) -> tupl
     by_words = {(cue.feature.field, cue.feature.text): cue for cue in named}
     found = [by_words.get((cue.feature.field, cue.feature.text), cue) for cue in cues]
     return list(dict.fromkeys([*found, *named])), named
+
+
+def _judge_what_was_given(
+    models: Sequence[Model], judge: Judge, plan: Plan, reader_for: ReaderFor
+) -> dict[str, ModelFinding]:
+    found = {}
+    for one in models:
+        if one.column:
+            answers, warnings = from_column(one.column, plan, reader_for)
+        else:
+            answers, warnings = from_files(one.files, one.name, judge.data, plan, reader_for, judge.trials.seed)
+        found[one.name] = judge.judge(answers, warnings)
+    return found
 
 
 def _class_numbers(data: Data, taken: Mapping[str, str]) -> dict[str, str]:

@@ -172,7 +172,7 @@ def test_pooled_files_that_disagree_say_so_and_named_ones_stand_apart(tmp_path):
     for n, answer in enumerate([truth, leaning, truth, truth]):
         files.append(put(tmp_path / f"{n}.jsonl", [{"id": row["id"], "prediction": answer(row)} for row in TEST]))
     pooled = audit(TRAIN, TEST, **PAIR, predictions=files)
-    assert pooled.model_relies_on_them != "none_found" and "only number 2 gets yes" in pooled.warnings[0]
+    assert pooled.model_relies_on_them != "none_found" and "only file 2 would get yes" in pooled.warnings[0]
     named = audit(TRAIN, TEST, **PAIR, predictions=[f"good={files[0]}", f"bad={files[1]}", f"good={files[2]}"])
     assert {name: keys["model_relies_on_them"] for name, keys in named.models.items()} == {
         "good": "none_found",

@@ -16,6 +16,7 @@ from analysis import hans, stats
 from analysis.papers.claims import claims_table, verdict, word_order_claim
 from analysis.papers.headlines import headlines
 from analysis.papers.results import open_results
+from data.predictions import read_predictions
 from data.tasks import Row
 
 CPU = ROOT / "results/cpu"
@@ -237,3 +238,19 @@ def test_a_moved_threshold_matches_the_rate_of_entailment_and_keeps_the_auc():
     assert hans.hans_auc(moved) == hans.hans_auc([untuned])
     area = stats.mean_placement(hans.placements(moved), hans.entailed(untuned))
     assert area.value == pytest.approx(hans.hans_auc(moved).value)
+
+
+def test_once_a_printed_prompt_has_run_ks_tables_use_it_and_lm_bffs_stands_beside_it(tmp_path):
+    for kind in ("prompt-mnli.13", "prompt-mnli.42"):
+        local_copy(kind, tmp_path / "runs")
+    (tmp_path / "runs/prompt-mnli.42").rename(tmp_path / "runs/printed-mnli.42")
+    ok("report.py", "--runs", tmp_path / "runs", "--out", tmp_path / "out")
+
+    def halves(name):
+        lines = read_predictions(tmp_path / f"runs/{name}/predictions/hans-test.jsonl")
+        return " / ".join(str(x) for x in hans.summary([lines])[:2])
+
+    first, second = (tmp_path / "out/tables/headlines.csv").read_text(encoding="utf-8").splitlines()[1:3]
+    assert halves("printed-mnli.42") in first and halves("prompt-mnli.13") in second and "LM-BFF" in second
+    assert "Four prompts were tried" in (tmp_path / "out/kavumba.md").read_text(encoding="utf-8")
+    assert (tmp_path / "out/figures/k-figure-2a-2.png").exists()

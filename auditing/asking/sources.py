@@ -48,7 +48,7 @@ def by_name(given: Any) -> dict[str, list[Any]]:
 
 def _short_names(paths: Sequence[Path]) -> str:
     names = list(dict.fromkeys(model_names(paths)))
-    return ", ".join(names) if len(names) < 3 else f"{names[0]} and {len(names) - 1} more"
+    return ", ".join(names) if len(names) < 3 else f"{names[0]} (+{len(names) - 1} seeds)"
 
 
 def _callable_models(given: Any) -> list[Model]:

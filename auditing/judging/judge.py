@@ -194,7 +194,7 @@ class Judge:
                 lacks_answers |= bool(missing.mean() > _MOST_UNANSWERED)
         relying, seeds = self._seeds_that_rely(answers), len(test.classes)
         if 0 < len(relying) < seeds:
-            which = f"taken alone, only number {' and '.join(map(str, relying))} gets yes"
+            which = f"taken alone, only file {' and '.join(map(str, relying))} would get yes"
             warnings.append(
                 f"the {seeds} pooled files disagree: {which}; if they are not seeds, name each as NAME=FILE"
             )

@@ -34,7 +34,7 @@ def context_name(found: Facts) -> str:
 
 def describe_context(found: Facts, use: ContextUse) -> str:
     if use.verdict == "untested":
-        return "Not tested: that needs its answers on probes/other-context.jsonl."
+        return "Not tested: that needs its answers to the changed rows in probes/other-context.jsonl."
     if not use.other:
         return "Unclear: too few of the rows were answered."
     accuracy = f"its accuracy goes from {use.own:.0f}% to {use.other.value:.0f}%"
