@@ -112,7 +112,7 @@ def test_a_folder_of_tables_with_no_header_is_one_set_for_the_audit_and_for_trai
     rows = quiz(240)
     for name, some in (("clean", rows[::2]), ("leaky", rows[1::2])):
         with (folder / f"{name}.csv").open("w", newline="") as file:
-            csv.writer(file).writerows([row["question"], *row["choices"], "ABCD"[row["label"]]] for row in some)
+            csv.writer(file).writerows([row["question"], *row["choices"], "ABCD"[row["label"]], ""] for row in some)
     flags = ["--train", folder, *"--context q --choices A B C D --label answer".split()]
     assert "--columns" in refused("audit.py", *flags, "--out", tmp_path / "out")
     flags += "--columns q A B C D answer".split()

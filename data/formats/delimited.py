@@ -30,15 +30,15 @@ def _delimiters(path: Path) -> str:
     return "\t,;" if ".tsv" in path.suffixes else ",\t;"  # the first wins a tie
 
 
-def _first_row(path: Path, lines: list[str], columns: Header) -> tuple[int, str]:
-    """In a table with no header: the first line that has a cell for each column, and its delimiter."""
+def _first_row(path: Path, lines: list[str], columns: Header) -> tuple[int, str, Header]:
+    """In a table with no header: the first line that fills the columns, its delimiter, and a header as wide as it."""
     for n, delimiter in product(range(min(30, len(lines))), _delimiters(path)):
         cells = next(csv.reader(islice(lines, n, None), delimiter=delimiter, skipinitialspace=True), [])
-        if len(cells) == len(columns) and all(cell.strip() for cell in cells[:: max(1, len(cells) - 1)]):
-            if n and any(delimiter in line.rstrip(f"{delimiter} \n") for line in lines[:n]):
-                return 0, delimiter  # those lines are no title, so they are read, or refused
-            return n, delimiter
-    raise InputError(f"{path}: --columns names {len(columns)} columns, but no early row has so many; name every column")
+        filled = [k for k, cell in enumerate(cells, 1) if cell.strip()]
+        if filled[-1:] == [len(columns)]:
+            is_under_a_title = not any(delimiter in line.rstrip(f"{delimiter} \n") for line in lines[:n])
+            return n if is_under_a_title else 0, delimiter, columns + ("",) * (len(cells) - len(columns))
+    raise InputError(f"{path}: --columns names {len(columns)} columns, but no early row has just so many; name each")
 
 
 def find_header(
@@ -102,8 +102,7 @@ def table_records(
     """`columns` stand in for a header that the file lacks."""
     csv.field_size_limit(MAX_ROW)
     if columns:
-        header = tuple(columns)
-        start, delimiter = _first_row(path, lines, header)
+        start, delimiter, header = _first_row(path, lines, tuple(columns))
     else:
         top, delimiter, header = find_header(path, lines, required, rename)
         start = top + 1
