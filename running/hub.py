@@ -105,7 +105,7 @@ def _offline(model: str, name: str) -> str:
     if similar and model not in cached:
         return f"is not cached, and the hub can't be reached; did you mean {similar[0]}, which is cached?"
     fetch_it = f"hf download {model} config.json tokenizer.json {WEIGHTS}"
-    return f"has no {name} in the cache, and the hub can't be reached; where it can, run `{fetch_it}`"
+    return f"is not cached ({name}), and the hub can't be reached; where it can, run `{fetch_it}`"
 
 
 def _why_not_fetched(error: Exception, model: str, name: str) -> str:

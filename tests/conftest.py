@@ -104,11 +104,15 @@ def no_figures(monkeypatch):
     monkeypatch.setattr(figures, "can_draw", lambda: False)  # drawing would be most of a test's time
 
 
+def needs_the_reference():
+    if version("transformers").startswith("4."):  # which drops RoBERTa's output bias, among other differences
+        pytest.skip("the reference is transformers 5, which needs newer tokenizers than these")
+
+
 def reference(auto_class, folder, **options):
     """The plain model of `transformers`: its hub kernels would be other code, and need a network."""
-    if not version("transformers").startswith("4."):  # the oldest tokenizers need version 4, which has no such kernels
-        options["use_kernels"] = False
-    return auto_class.from_pretrained(folder, **options).eval()
+    needs_the_reference()
+    return auto_class.from_pretrained(folder, use_kernels=False, **options).eval()
 
 
 @pytest.fixture(autouse=True)

@@ -75,7 +75,8 @@ def test_every_shape_in_every_form(tmp_path, shape, form):
     in_python = {"pandas": pandas.DataFrame, "polars": polars.DataFrame, "arrow": pyarrow.Table.from_pylist}
     source = in_python[form]([row] * 2) if form in in_python else save([row] * 2, tmp_path / f"d.{form}")
     task, (read, _) = read_task(source, with_fields(CUSTOM, [context], choices=[choices]))
-    assert [read[field] for field in task.fields] == ["Which?", *TEXTS] and read["label"] == "choice2"
+    assert (read[context], read[read["label"]]) == ("Which?", "a rope")
+    assert sorted(read[field] for field in task.choices) == sorted(TEXTS)  # older Arrow sorts an object's keys
 
 
 def test_a_null_text_is_empty_and_a_long_chat_keeps_its_roles(tmp_path):

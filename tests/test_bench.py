@@ -5,6 +5,7 @@ from argparse import Namespace
 import numpy as np
 import pytest
 import torch
+from conftest import needs_the_reference
 
 from benchmarks import workloads
 from benchmarks.bench import CASES
@@ -15,6 +16,7 @@ from model.device import Device
 
 @pytest.mark.parametrize("case", ["prompt-train", "head-train", "copa-train"])
 def test_each_peer_gives_our_logits_before_and_after_a_step(tiny, corpora, tmp_path, case):
+    needs_the_reference()
     (task, kind, *_, peers), cpu = CASES[case], Device(torch.device("cpu"))
     args = Namespace(model=str(tiny / "mlm"), random_weights=False, data_dir=corpora)
     workloads.write_weights(args, tmp_path)
