@@ -169,13 +169,13 @@ class Judge:
         open_ones = [x for x in evidence.cues if x.verdict in ("unclear", "untested") and self._must_be_settled(x)]
         if open_ones:
             more = f" and {len(open_ones) - 1} more" if len(open_ones) > 1 else ""
-            return f"nothing was shown, but {short_name(open_ones[0].cue)}{more} could not be ruled out"
+            return f"no reliance was shown, but {short_name(open_ones[0].cue)}{more} could not be ruled out"
         if self.is_diffuse and not (evidence.pooled and evidence.pooled.ruled_out):
             return "the shortcut is spread over many rare words, which can't be tested one by one"
         if not (self.is_diffuse or any(cue.confirmed or cue.is_named for cue in self.cues)):
             return "" if self.of_data.answer.verdict == "none_found" else "there is no cue to test it on"
         if self.words and not self._control_is_caught(answers, evidence.scored.places):
-            return "nothing was shown, but these tests would also miss a model that does rely on the cues"
+            return "no reliance was shown, but these tests would also miss a model that does rely on the cues"
         return ""
 
     def _seeds_that_rely(self, answers: Mapping[str, Answers]) -> list[int]:

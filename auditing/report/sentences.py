@@ -190,7 +190,7 @@ def explain_accuracy(found: Facts) -> list[str]:
     is_partial = found.data.task.context or found.data.task.choices
     texts = ["The baseline only counts words."]
     if is_partial:
-        texts = ["The baseline only counts words and never sees the rest, so its lead over chance is a shortcut."]
+        texts = ["The baseline only counts words and never sees the rest, so a clear lead over chance is a shortcut."]
     shortcut = shortcut_of(found.data, found.cues, found.of_data)
     if any(model.reweighted for model in found.of_models.values()) and shortcut:
         texts.append(f"Reweighted: rows count for more or for less, until {shortcut.name} is of no use.")
