@@ -184,7 +184,7 @@ def with_verdict(cues: Sequence[Cue], measured: DataFinding) -> DataFinding:
     failing = sum(cue.fails for cue in cues)
     reason = f"{len(cues):,} cues hint at the label" if len(cues) > 1 else "one cue hints at the label"
     if failing:
-        reason += f" ({failing:,} of them not in the test rows)" if len(cues) > 1 else ", though not in the test rows"
+        reason += f" ({failing:,} of them only in training)" if len(cues) > 1 else ", though not in the test rows"
     before = measured.answer
     summary = f"{before.summary.removesuffix('.')}, and {reason}." if before.verdict == "yes" else f"Yes: {reason}."
     return replace(measured, answer=replace(before, verdict="yes", summary=summary))
