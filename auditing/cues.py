@@ -225,7 +225,7 @@ def find_cues(data: Data, features: Sequence[Feature], seed: int) -> tuple[list[
     candidates.sort(key=lambda candidate: candidate[0])
     passing = [rank for rank, (p, *_) in enumerate(candidates, 1) if p <= FALSE_DISCOVERIES * rank / tests]
     half = folds_by_context(data.contexts[data.train.rows], 2, seed)
-    cues = []
+    cues: list[Cue] = []
     passed = candidates[: max(passing, default=0)]
     for _, feature, label, found in sorted(passed, key=lambda x: (-x[3].worth, x[1].name)):
         if len(cues) < MOST_CUES and _holds_in_both_halves(data, feature, label, half):
