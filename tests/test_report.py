@@ -1,5 +1,6 @@
 """The report: what it keeps, what it says is missing, and its verdicts on cases whose truth is known."""
 
+import csv
 import gzip
 import json
 import os
@@ -12,7 +13,8 @@ import pytest
 import scipy.stats
 from conftest import ROOT, ok, put, refused, spawn
 
-from analysis import hans, stats
+from analysis import figures, hans, stats
+from analysis.papers import kavumba
 from analysis.papers.claims import claims_table, verdict, word_order_claim
 from analysis.papers.headlines import headlines
 from analysis.papers.results import open_results
@@ -97,7 +99,7 @@ def test_missing_runs_and_seeds_are_named(tmp_path):
     assert "`full-snli.21`" in (tmp_path / "srikanth.md").read_text(encoding="utf-8")
     assert "`make hans-curve`. **Runs that are missing:** `curve`" in (tmp_path / "kavumba.md").read_text("utf-8")
     answers = (tmp_path / "tables/headlines.csv").read_text(encoding="utf-8").splitlines()[1:]
-    assert [row.split(",")[1] for row in answers] == [*["not run"] * 5, "a control is not run"]
+    assert [row[1] for row in csv.reader(answers)] == [*["not run"] * 6, "a control is not run", "not run"]
     (tmp_path / "README.md").write_text("mine")
     assert "not an earlier report" in refused("report.py", "--runs", tmp_path, "--out", tmp_path)
 
@@ -240,7 +242,7 @@ def test_a_moved_threshold_matches_the_rate_of_entailment_and_keeps_the_auc():
     assert area.value == pytest.approx(hans.hans_auc(moved).value)
 
 
-def test_once_a_printed_prompt_has_run_ks_tables_use_it_and_lm_bffs_stands_beside_it(tmp_path):
+def test_once_a_printed_prompt_has_run_ks_tables_use_it_and_lm_bffs_stands_beside_it(tmp_path, monkeypatch):
     for kind in ("prompt-mnli.13", "prompt-mnli.42"):
         local_copy(kind, tmp_path / "runs")
     (tmp_path / "runs/prompt-mnli.42").rename(tmp_path / "runs/printed-mnli.42")
@@ -253,4 +255,8 @@ def test_once_a_printed_prompt_has_run_ks_tables_use_it_and_lm_bffs_stands_besid
     first, second = (tmp_path / "out/tables/headlines.csv").read_text(encoding="utf-8").splitlines()[1:3]
     assert halves("printed-mnli.42") in first and halves("prompt-mnli.13") in second and "LM-BFF" in second
     assert "Four prompts were tried" in (tmp_path / "out/kavumba.md").read_text(encoding="utf-8")
-    assert (tmp_path / "out/figures/k-figure-2a-2.png").exists()
+    draw, curves, paper = kavumba.figure_2a(open_results(tmp_path / "runs", tmp_path / "runs")).figures[-1]
+    assert list(curves) == ["as K prints it", "LM-BFF's"] and paper == [98.7, 7.4]
+    monkeypatch.undo()  # this test does draw
+    figures.save(tmp_path / "curves.png", draw, curves, paper)
+    assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")

@@ -12,12 +12,14 @@ from analysis.tables import Cell, Table
 
 _FOUND = {"supported": "yes", "contradicted": "no", "inconclusive": "can't tell", MISSING: "not run"}
 _IN_PLAIN_WORDS = {
-    claims.EXPLOITS: "K: few-shot prompts take shared words for entailment",
-    claims.DO_WORSE: "K: they do worse where the hypothesis gives nothing away",
-    claims.WORD_ORDER: "K: they hardly use word order",
-    claims.SHORTCUTS: "S: the hypothesis alone often gives the label away",
-    claims.CONFIDENCE: "S: yet a model is surer when it also sees the premise",
-    claims.USE_CONTEXT: "S: and it follows the premise when that is edited",
+    (claims.EXPLOITS, "HANS, MNLI prompts"): "K: few-shot prompts take shared words for entailment",
+    (claims.DO_WORSE, "SNLI, hypothesis-only head"): "K: they do worse where the hypothesis gives nothing away",
+    (claims.DO_WORSE, "COPA, 32 examples, shuffled heads"): "K: and where the choices' words give nothing away",
+    (claims.WORD_ORDER, "HANS, MNLI prompts"): "K: they hardly use word order",
+    (claims.SHORTCUTS, "SNLI"): "S: the hypothesis alone often gives the label away",
+    (claims.CONFIDENCE, "SNLI"): "S: yet a model is surer when it also sees the premise",
+    (claims.USE_CONTEXT, "SNLI"): "S: and it follows the premise when that is edited",
+    (claims.USE_CONTEXT, "δ-SNLI"): "S: the same, where an update strengthens or weakens",
 }
 _K_RECIPE = {"shots": 16, "steps": 1000, "lr": 1e-5}
 _S_RECIPE = {"epochs": 2, "batch_size": 32, "lr": 2e-5}
@@ -148,30 +150,37 @@ def headlines(results: Results, verdicts: Table) -> Section:
     areas = [hans.hans_auc(models) for models in (tuned, shuffled) if models]
     voters, cue = kavumba.vote(results, "hypothesis-snli", "snli-test")
     split = _sides(results.hits("prompt-snli", "snli-test", voters), cue)
+    voters, cue = kavumba.vote(results, "shuffled-copa", "copa-test")
+    copa = _sides(results.hits("copa-32-*", "copa-test", voters), cue)
     partial = _accuracy(results.get("partial-snli", "snli-test"))
     full = _accuracy(results.get("full-snli", "snli-test"))
     edits = _accuracy(results.get("full-snli", "snli-edited"))
+    delta_edits = _accuracy(results.get("full-dsnli", "dsnli-edited"))
     calibrated = srikanth.calibrated(results, "snli")
     gain = confidence.context_gain(calibrated[0], *calibrated[2:]) if calibrated else None
 
     k_halves = PAPERS["k-figure-2a"]["mnli"]
     k_split = [mean for mean, _ in PAPERS["k-table-6"]["SNLI"][:2]]
+    k_copa = [mean for mean, _ in PAPERS["k-table-2"]["32"][:2]]
     s_heads = PAPERS["s-table-1"]["snli"]
     s_edits = srikanth.paper_on_edits("snli")
+    s_delta_edits = srikanth.paper_on_edits("dsnli")
     lines: list[tuple[str, str, str, list[float], list[float]]] = [
         (claims.EXPLOITS, "HANS, MNLI prompts", "HANS, with / without cues", halves, k_halves),
         (claims.DO_WORSE, "SNLI, hypothesis-only head", "SNLI, with / without cues", split, k_split),
+        (claims.DO_WORSE, "COPA, 32 examples, shuffled heads", "COPA, with / without cues", copa, k_copa),
         (claims.WORD_ORDER, "HANS, MNLI prompts", "HANS AUC, in order / shuffled", [x.value for x in areas if x], []),
         (claims.SHORTCUTS, "SNLI", "SNLI from the hypothesis alone", partial, [s_heads["partial"]]),
         (claims.CONFIDENCE, "SNLI", "gain in confidence on SNLI", [gain.value] if gain else [], []),
         (claims.USE_CONTEXT, "SNLI", "SNLI with edited premises", edits, [s_edits]),
+        (claims.USE_CONTEXT, "δ-SNLI", "δ-SNLI with edited contexts", delta_edits, [s_delta_edits]),
     ]
     rows: list[list[Cell]] = []
     for claim, on, measure, ours, theirs in lines:
         answer = found[claim, on]
         if ours and answer == _FOUND[MISSING]:
             answer = "a control is not run"
-        rows.append([_IN_PLAIN_WORDS[claim], answer, measure, _pair(ours), _pair(theirs) if theirs else None])
+        rows.append([_IN_PLAIN_WORDS[claim, on], answer, measure, _pair(ours), _pair(theirs) if theirs else None])
     trimmed = results.get(f"{TRIMMED}prompt-mnli", "hans-test", tuned) if results.has_printed else []
     if trimmed:
         hits, has_cue = right(trimmed), hans.entailed(trimmed[0])
