@@ -260,3 +260,16 @@ def test_once_a_printed_prompt_has_run_ks_tables_use_it_and_lm_bffs_stands_besid
     monkeypatch.undo()  # this test does draw
     figures.save(tmp_path / "curves.png", draw, curves, paper)
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_ss_head_splits_snli_only_until_ks_has_run_and_the_page_says_so(tmp_path):
+    def split_by():
+        results = open_results(tmp_path, tmp_path)
+        notes = " ".join(headlines(results, claims_table(results)).tables[0].notes)
+        return [folder.name for folder in results.runs("hypothesis-snli")], "stands in" in notes
+
+    for name in ("prompt-snli.13", "partial-snli.13"):
+        local_copy(name, tmp_path)
+    assert split_by() == (["partial-snli.13"], True)
+    local_copy("hypothesis-snli.42", tmp_path)
+    assert split_by() == (["hypothesis-snli.42"], False)

@@ -194,6 +194,8 @@ def headlines(results: Results, verdicts: Table) -> Section:
         f"Our full-input SNLI head: {_size(results, 'full-snli', 'snli-test')} "
         f"(S: 2 epochs of {_S_ROWS:,} rows, 5 seeds)."
     ]
+    if split:
+        notes += kavumba.stand_in_notes(results)
     if moved:
         notes.append(
             f"Moving only the untuned model's threshold gives {_pair(moved)} on HANS, with no training at all."

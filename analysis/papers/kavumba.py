@@ -25,6 +25,12 @@ THRESHOLD = (
 ZERO_SHOT = "A zero-shot row shows what tuning added; it is not a model free of cues."
 
 
+def stand_in_notes(results: Results) -> list[str]:
+    if not results.has_stand_in:
+        return []
+    return ["On SNLI, S's hypothesis-only head (`partial-snli`) stands in for K's larger one, which has not run."]
+
+
 def accuracy_cells(models: list[Lines]) -> list[Cell]:
     if not models:
         return [MISSING] * 4
@@ -156,7 +162,8 @@ def table_1(results: Results) -> Section:
             models = results.get(kind.format(task), file)
             rows.append([name, model, *accuracy_cells(models), printed(PAPERS[paper][name])])
     text = "The paper's n-gram figures are fastText's, from Gururangan et al. 2018. For its 90.1, see large-split."
-    return Section([Table("Accuracy", ["test set", "model", *ACCURACY, "paper"], rows, [text])])
+    notes = [text, *stand_in_notes(results)]
+    return Section([Table("Accuracy", ["test set", "model", *ACCURACY, "paper"], rows, notes)])
 
 
 def gap_cells(results: Results, kind: str, file: str, like: list[Lines], cue: np.ndarray | None) -> list[Cell]:
@@ -173,6 +180,8 @@ def vote(results: Results, kind: str, file: str) -> tuple[list[Lines], np.ndarra
 
 def nli_gaps(results: Results, splitters: dict[str, str], sets: list[str]) -> Table:
     rows, notes = [], [ZERO_SHOT, "A gap is not reliance: the examples without cues are also the harder ones."]
+    if "SNLI" in sets:
+        notes += stand_in_notes(results)
     for name in sets:
         task, file = NLI_SETS[name]
         for splitter, kind in splitters.items():

@@ -47,7 +47,16 @@ class Results:
         """Whether a prompt with the template that K prints has run. K's NLI tables then use that template."""
         return any(name.startswith("printed-") for name in self.folders)
 
+    @property
+    def has_stand_in(self) -> bool:
+        """Whether S's hypothesis-only head splits SNLI, since K's larger one has not run."""
+        kinds = {Path(name).stem for name in self.folders}
+        return "partial-snli" in kinds and "hypothesis-snli" not in kinds
+
     def _kind_that_serves(self, kind: str) -> str:
+        if kind == "hypothesis-snli" and self.has_stand_in:
+            self.asked.append(kind)  # so that a table still names it as missing
+            return "partial-snli"
         if kind.startswith(TRIMMED):
             return kind.removeprefix(TRIMMED)
         return _PRINTED.get(kind, kind) if self.has_printed else kind
