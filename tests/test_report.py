@@ -273,3 +273,16 @@ def test_ss_head_splits_snli_only_until_ks_has_run_and_the_page_says_so(tmp_path
     assert split_by() == (["partial-snli.13"], True)
     local_copy("hypothesis-snli.42", tmp_path)
     assert split_by() == (["hypothesis-snli.42"], False)
+
+
+def test_the_front_page_counts_copas_seeds_and_patterns(tmp_path):
+    def notes():
+        results = open_results(tmp_path, tmp_path)
+        return " ".join(headlines(results, claims_table(results)).tables[0].notes)
+
+    for name in ("copa-32-plain.13", "copa-32-plain.42", "shuffled-copa.42"):
+        local_copy(name, tmp_path)
+    assert "2 seeds, 500 test rows, with only the plain one of PET's two patterns" in notes()
+    assert "split its test set: roberta-base, 250 steps on 400 rows in bf16, 1 seed," in notes()
+    shutil.copytree(tmp_path / "copa-32-plain.42", tmp_path / "copa-32-quoted.42")
+    assert "2 seeds, 500 test rows, with both of PET's patterns" in notes()

@@ -56,14 +56,26 @@ def _follows(run: dict[str, Any], model: str, recipe: dict[str, float]) -> bool:
 
 
 def _size(results: Results, kind: str, file: str) -> str:
-    runs = [results.record(folder) for folder in results.runs(kind)]
-    if not runs:
+    folders = results.runs(kind)
+    if not folders:
         return "not run"
+    runs = [results.record(folder) for folder in folders]
     run = runs[0]
+    seeds = len({folder.suffix for folder in folders})  # COPA's two patterns share theirs
+    precisions = " or ".join(sorted({run["precision"] for run in runs}))
     return (
         f"{_model_name(run)}, {run['settings']['steps']:,} steps on "
-        f"{run['train_rows']['used']:,} rows in {run['precision']}, {len(runs)} seed{'s' * (len(runs) > 1)}, "
+        f"{run['train_rows']['used']:,} rows in {precisions}, {seeds} seed{'s' * (seeds > 1)}, "
         f"{run['metrics'][file]['n']:,} test rows"
+    )
+
+
+def _copa_note(results: Results) -> str:
+    patterns = sorted({folder.stem.removeprefix("copa-32-") for folder in results.runs("copa-32-*")})
+    which = "both of PET's patterns" if len(patterns) > 1 else f"only the {patterns[0]} one of PET's two patterns"
+    return (
+        f"Our COPA prompts: {_size(results, 'copa-32-*', 'copa-test')}, with {which}. "
+        f"The shuffled heads that split its test set: {_size(results, 'shuffled-copa', 'copa-test')}."
     )
 
 
@@ -194,6 +206,10 @@ def headlines(results: Results, verdicts: Table) -> Section:
         f"Our full-input SNLI head: {_size(results, 'full-snli', 'snli-test')} "
         f"(S: 2 epochs of {_S_ROWS:,} rows, 5 seeds)."
     ]
+    if copa:
+        notes.append(_copa_note(results))
+    if delta_edits:
+        notes.append(f"Our full-input δ-NLI head: {_size(results, 'full-dsnli', 'dsnli-test')}.")
     if split:
         notes += kavumba.stand_in_notes(results)
     if moved:
