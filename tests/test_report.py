@@ -109,6 +109,7 @@ def test_missing_runs_and_seeds_are_named(tmp_path):
     [
         (1000, (40, 40, 40), "K's 7.4 did not reproduce"),
         (1000, (20, 30, 60), "Every seed is clearly above K's 7.4"),
+        (1000, (0, 3), "Every seed is clearly below K's 7.4"),
         (1000, (7, 30, 60), "an interval that holds K's 7.4"),
         (1000, (7, 7, 7), "an interval that holds K's 7.4"),
         (1000, (40,), "One seed can't say"),

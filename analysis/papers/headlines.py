@@ -99,10 +99,12 @@ def _against_k(results: Results, tuned: list[Lines]) -> list[str]:
     if len(tuned) == 1:
         return [f"{figure}. One seed can't say whether K's {theirs} comes back."]
 
+    seeds = [stats.proportion(seed[None]) for seed in hits]
     if ours.above(theirs) or ours.below(theirs):
         finding = f"{figure}, so K's {theirs} did not reproduce."
-    elif all(stats.proportion(seed[None]).above(theirs) for seed in hits):
-        finding = f"{figure}. Every seed is clearly above K's {theirs}, though their mean's wide interval holds it."
+    elif all(seed.above(theirs) for seed in seeds) or all(seed.below(theirs) for seed in seeds):
+        side = "above" if ours.value > theirs else "below"
+        finding = f"{figure}. Every seed is clearly {side} K's {theirs}, though their mean's wide interval holds it."
     else:
         return [f"{figure}, an interval that holds K's {theirs}."]
     against_no = right([hans.entailment_against(lines, "contradiction") for lines in tuned])[:, no_cue]

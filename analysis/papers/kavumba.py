@@ -28,7 +28,7 @@ ZERO_SHOT = "A zero-shot row shows what tuning added; it is not a model free of 
 def stand_in_notes(results: Results) -> list[str]:
     if not results.has_stand_in:
         return []
-    return ["On SNLI, S's hypothesis-only head (`partial-snli`) stands in for K's larger one, which has not run."]
+    return ["On SNLI, S's hypothesis-only head (partial-snli) stands in for K's larger one, which has not run."]
 
 
 def accuracy_cells(models: list[Lines]) -> list[Cell]:
@@ -79,8 +79,9 @@ def _two_templates(results: Results) -> Section:
     moved = [hans.moved_threshold(lines, printed_ones)[0] for lines in templates["LM-BFF's"]]
     rows.append(["LM-BFF's, threshold moved to match", len(moved), *hans.summary(moved)])
     text = (
-        "If the last row is like the first, the templates differ only by a threshold. Four prompts were tried untuned "
-        "on HANS before the printed one was chosen, with the label words Yes, Maybe and No."
+        "If the templates differ only by a threshold, their curves and AUCs are alike. Like accuracies in the first "
+        "and last rows show little near 100 and 0, where all curves meet. Four prompts were tried untuned on HANS "
+        "before the printed one was chosen, with the label words Yes, Maybe and No."
     )
     table = Table("The MNLI prompts, by template", ["template", "seeds", *hans.HALVES, "overall", "AUC"], rows, [text])
     curves = {
