@@ -17,7 +17,10 @@ def with_cues(partial: Sequence[Lines]) -> np.ndarray:
 
 
 def beats_majority(models: Sequence[Lines]) -> bool:
-    return stats.proportion(right(models)).above(majority(models[0]))
+    """Whether their mean does, or each of them: two good seeds can have a mean with a very wide interval."""
+    hits, baseline = right(models), majority(models[0])
+    each = all(stats.proportion(seed[None]).above(baseline) for seed in hits)
+    return each or stats.proportion(hits).above(baseline)
 
 
 def vote_notes(partial: Sequence[Lines]) -> list[str]:

@@ -61,7 +61,8 @@ def difference(a: np.ndarray, b: np.ndarray) -> Number | None:
         return None
     p, q = float(a.mean()), float(b.mean())
     (p_low, p_high), (q_low, q_high) = wilson(p, a.shape[1]), wilson(q, b.shape[1])
-    return widened(a.mean(1) - b.mean(1), math.hypot(p - p_low, q_high - q), math.hypot(p_high - p, q - q_low))
+    wide = widened(a.mean(1) - b.mean(1), math.hypot(p - p_low, q_high - q), math.hypot(p_high - p, q - q_low))
+    return Number(wide.value, wide.sd, max(-100, wide.low or 0), min(100, wide.high or 0))
 
 
 def paired(changes: np.ndarray) -> Number | None:

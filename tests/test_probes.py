@@ -12,7 +12,7 @@ import sklearn.metrics
 from conftest import jsonl, ok, put, refused, spawn, tables
 
 from analysis import stats
-from analysis.papers.claims import verdict
+from analysis.papers.claims import NOT_TESTED, verdict
 from analysis.tables import Number
 from data.tasks import Row
 
@@ -79,6 +79,22 @@ def test_a_verdict_follows_its_interval():
     ]
     constant = [[Row({"label": x, "prediction": "a"}) for x in "ab" * 50]]
     assert verdict([up], [constant]) == "not tested at this scale"
+
+
+@pytest.mark.parametrize(("right_in_1000", "expected"), [((700, 800), "supported"), ((500, 800), NOT_TESTED)])
+def test_two_seeds_that_each_beat_the_majority_get_a_verdict(right_in_1000, expected):
+    labels = "ab" * 500
+    seeds = [
+        [Row({"label": label, "prediction": label if k < count else "c"}) for k, label in enumerate(labels)]
+        for count in right_in_1000
+    ]
+    assert verdict([Number(5, None, 1, 9)], [seeds]) == expected
+
+
+def test_a_gap_between_two_shares_stays_within_100_points():
+    always, sometimes = np.ones((2, 100), bool), np.arange(100) < np.array([[1], [40]])
+    gap = stats.difference(always, sometimes)
+    assert (gap.low, gap.high) == (-100, 100)
 
 
 def test_hans_takes_the_three_way_argmax_first(tmp_path):

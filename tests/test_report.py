@@ -224,6 +224,12 @@ def test_word_order_is_judged_by_the_auc(in_order, shuffled, lean, expected):
     assert words.count(expected) >= 19 and (expected == "supported" or "supported" not in words)
 
 
+def test_two_seeds_that_each_have_a_margin_are_tested_on_word_order():
+    rng = np.random.default_rng(0)
+    unlike = [hans_models(rng, separation, 0)[0] for separation in (0.7, 3)]
+    assert word_order_claim(unlike, hans_models(rng, 0, 0)[:2])[0] == "inconclusive"
+
+
 def test_with_one_label_left_out_the_likelier_of_the_other_two_wins():
     scores = [(1, 2, 0), (0, 2, 1), (2, 1, 0)]
     named = [dict(zip(("entailment", "neutral", "contradiction"), three, strict=True)) for three in scores]
