@@ -17,10 +17,7 @@ def with_cues(partial: Sequence[Lines]) -> np.ndarray:
 
 
 def beats_majority(models: Sequence[Lines]) -> bool:
-    """Whether their mean does, or each of them: two good seeds can have a mean with a very wide interval."""
-    hits, baseline = right(models), majority(models[0])
-    each = all(stats.proportion(seed[None]).above(baseline) for seed in hits)
-    return each or stats.proportion(hits).above(baseline)
+    return stats.each_or_mean_above(stats.proportion, right(models), majority(models[0]))
 
 
 def vote_notes(partial: Sequence[Lines]) -> list[str]:

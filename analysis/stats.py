@@ -47,12 +47,22 @@ def widened(by_seed: np.ndarray, below: float, above: float) -> Number:
     return Number(mean.value, mean.sd, low, high)
 
 
+def _clipped(number: Number, least: float, most: float) -> Number:
+    return Number(number.value, number.sd, max(least, number.low or 0), min(most, number.high or 0))
+
+
+def each_or_mean_above(estimate: Callable[[np.ndarray], Number], by_seed: np.ndarray, threshold: float) -> bool:
+    """Whether each seed is clearly above, or their mean is: two good seeds can have a mean with a wide interval."""
+    each = all(estimate(seed[None]).above(threshold) for seed in by_seed)
+    return each or estimate(by_seed).above(threshold)
+
+
 def proportion(hits: np.ndarray) -> Number:
     """(seeds, examples) -> the share of hits, with Wilson's interval."""
     p = float(hits.mean())
     low, high = wilson(p, hits.shape[1])
     wide = widened(hits.mean(1), p - low, high - p)
-    return Number(wide.value, wide.sd, max(0, wide.low or 0), min(100, wide.high or 0))
+    return _clipped(wide, 0, 100)
 
 
 def difference(a: np.ndarray, b: np.ndarray) -> Number | None:
@@ -62,7 +72,7 @@ def difference(a: np.ndarray, b: np.ndarray) -> Number | None:
     p, q = float(a.mean()), float(b.mean())
     (p_low, p_high), (q_low, q_high) = wilson(p, a.shape[1]), wilson(q, b.shape[1])
     wide = widened(a.mean(1) - b.mean(1), math.hypot(p - p_low, q_high - q), math.hypot(p_high - p, q - q_low))
-    return Number(wide.value, wide.sd, max(-100, wide.low or 0), min(100, wide.high or 0))
+    return _clipped(wide, -100, 100)
 
 
 def paired(changes: np.ndarray) -> Number | None:

@@ -75,8 +75,7 @@ def word_order_claim(models: list[Lines], shuffled: list[Lines], rests_on: Seque
     after = hans.placements(shuffled) - 0.5
     beyond_half = stats.mean_placement(after - before / 2, entailed)
     evidence = f"AUC {hans.hans_auc(models)}, shuffled {hans.hans_auc(shuffled)}; over half its margin by {beyond_half}"
-    each_has_margin = all(stats.mean_placement(seed[None], entailed).above(0) for seed in before)
-    if not (each_has_margin or stats.mean_placement(before, entailed).above(0)):
+    if not stats.each_or_mean_above(lambda seeds: stats.mean_placement(seeds, entailed), before, 0):
         return [NOT_TESTED, f"{evidence}; in order it is not clearly above 50"]
     return [verdict([beyond_half], rests_on), evidence]
 
