@@ -162,6 +162,32 @@ def test_only_a_head_with_ss_recipe_says_whether_its_figure_came_back(tmp_path, 
     assert expected in notes if expected else "With S's recipe" not in notes
 
 
+@pytest.mark.parametrize(
+    ("right_in_100", "expected"),
+    [
+        (65, "an interval that holds S's 65.0"),
+        (50, "so S's 65.0 did not come back"),
+        (50, "the training set, of which ours is 50%."),
+    ],
+)
+def test_a_delta_snli_head_is_set_against_ss_own_score_and_rows(tmp_path, right_in_100, expected):
+    rng = np.random.default_rng(0)
+
+    def answer(line):
+        wrong = "weakener" if line["label"] == "strengthener" else "strengthener"
+        return line | {"prediction": line["label"] if rng.integers(100) < right_in_100 else wrong}
+
+    record = local_copy("partial-dsnli.13", tmp_path, answer) / "run.json"
+    run = json.loads(record.read_text())
+    run["settings"]["epochs"] = 2
+    run["train_rows"]["used"] = 200694 // 2
+    record.write_text(json.dumps(run))
+    results = open_results(tmp_path, tmp_path)
+    note = headlines(results, claims_table(results)).tables[0].notes[-1]
+    assert note.startswith("With S's recipe on δ-SNLI, accuracy from the update alone")
+    assert expected in note
+
+
 @pytest.mark.parametrize("difference", ["ids", "checksum", "steps"])
 def test_unlike_seeds_are_never_averaged(tmp_path, difference):
     prefix = "x" if difference == "ids" else ""

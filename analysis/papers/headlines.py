@@ -23,7 +23,7 @@ _IN_PLAIN_WORDS = {
 }
 _K_RECIPE = {"shots": 16, "steps": 1000, "lr": 1e-5}
 _S_RECIPE = {"epochs": 2, "batch_size": 32, "lr": 2e-5}
-_S_ROWS = PAPERS["labelled-training-rows"]["snli"]
+_S_ROWS = PAPERS["labelled-training-rows"]
 _K_RULED_OUT = (
     "These runs rule out the model's size; the learning rate and the partitions are those that K cites. Not ruled out "
     "are the steps, batch size and seeds, which K doesn't give, the case of two label words, and precision."
@@ -116,13 +116,13 @@ def _against_k(results: Results, tuned: list[Lines]) -> list[str]:
     return [f"{finding} {_K_RULED_OUT} {scoring}"]
 
 
-def _against_s(results: Results) -> list[str]:
-    """Whether S's figures on SNLI came back. Only heads with S's own recipe can say."""
-    s_heads = PAPERS["s-table-1"]["snli"]
+def _against_s(results: Results, task: str, partial_input: str, s_rows: int) -> list[str]:
+    """Whether S's figures on a task came back. Only heads with S's own recipe can say."""
+    s_heads = PAPERS["s-table-1"][task]
     comparisons = [
-        ("on the edits", "full-snli", "snli-edited", srikanth.paper_on_edits("snli")),
-        ("on the test set", "full-snli", "snli-test", s_heads["full"]),
-        ("from the hypothesis alone", "partial-snli", "snli-test", s_heads["partial"]),
+        ("on the edits", f"full-{task}", f"{task}-edited", srikanth.paper_on_edits(task)),
+        ("on the test set", f"full-{task}", f"{task}-test", s_heads["full"]),
+        (f"from the {partial_input} alone", f"partial-{task}", f"{task}-test", s_heads["partial"]),
     ]
     findings = []
     rows_where_missed = []
@@ -142,12 +142,12 @@ def _against_s(results: Results) -> list[str]:
     if not findings:
         return []
 
-    note = f"With S's recipe, accuracy {'; accuracy '.join(findings)}."
+    note = f"With S's recipe on {srikanth.SETS[task]}, accuracy {'; accuracy '.join(findings)}."
     if not rows_where_missed:
         return [note]
     still_open = "the seed"
-    if min(rows_where_missed) < _S_ROWS:
-        still_open += f", nor the training set, of which ours is {min(rows_where_missed) / _S_ROWS:.0%}"
+    if min(rows_where_missed) < s_rows:
+        still_open += f", nor the training set, of which ours is {min(rows_where_missed) / s_rows:.0%}"
     return [
         f"{note} The model, epochs, batch size and learning rate are S's own, which rules them out. "
         f"That does not rule out {still_open}. On the edits S gives its best seed of five."
@@ -206,7 +206,7 @@ def headlines(results: Results, verdicts: Table) -> Section:
         f"(K: roberta-large; it states no number of steps). "
         f"{'The template is the one that K prints.' if results.has_printed else _TRIMS} "
         f"Our full-input SNLI head: {_size(results, 'full-snli', 'snli-test')} "
-        f"(S: 2 epochs of {_S_ROWS:,} rows, 5 seeds)."
+        f"(S: 2 epochs of {_S_ROWS['snli']:,} rows, 5 seeds)."
     ]
     if copa:
         notes.append(_copa_note(results))
@@ -219,7 +219,8 @@ def headlines(results: Results, verdicts: Table) -> Section:
             f"Moving only the untuned model's threshold gives {_pair(moved)} on HANS, with no training at all."
         )
     notes += _against_k(results, tuned)
-    notes += _against_s(results)
+    notes += _against_s(results, "snli", "hypothesis", _S_ROWS["snli"])
+    notes += _against_s(results, "dsnli", "update", _S_ROWS["dnli"])  # S trains on all of δ-NLI
 
     bars: list[tuple[str, str, float, float | None]] = []  # name, series, ours, the paper's
     for half, value, paper in zip(hans.HALVES, halves, k_halves, strict=False):
