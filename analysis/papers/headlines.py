@@ -213,6 +213,7 @@ def headlines(results: Results, verdicts: Table) -> Section:
     if delta_edits:
         notes.append(f"Our full-input δ-NLI head: {_size(results, 'full-dsnli', 'dsnli-test')}.")
     if split:
+        notes.append(f"Our SNLI prompts: {_size(results, 'prompt-snli', 'snli-test')}.")
         notes += kavumba.stand_in_notes(results)
     if moved:
         notes.append(
