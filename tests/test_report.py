@@ -19,7 +19,7 @@ from analysis.papers.claims import claims_table, verdict, word_order_claim
 from analysis.papers.headlines import headlines
 from analysis.papers.results import open_results
 from data.predictions import read_predictions
-from data.tasks import Row
+from data.tasks import DEFEASIBLE, Row
 
 CPU = ROOT / "results/cpu"
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -133,6 +133,24 @@ def test_only_seeds_at_ks_settings_say_whether_its_figure_reproduced(tmp_path, s
     assert expected in notes if expected else "At K's settings" not in notes
 
 
+def notes_on_a_head(runs, name, two_labels, right_in_100, epochs, rows):
+    """The summary's notes, had this head trained so and been right so often."""
+    rng = np.random.default_rng(0)
+    first, second = two_labels
+
+    def answer(line):
+        wrong = second if line["label"] == first else first
+        return line | {"prediction": line["label"] if rng.integers(100) < right_in_100 else wrong}
+
+    record = local_copy(name, runs, answer) / "run.json"
+    run = json.loads(record.read_text())
+    run["settings"]["epochs"] = epochs
+    run["train_rows"]["used"] = rows
+    record.write_text(json.dumps(run))
+    results = open_results(runs, runs)
+    return headlines(results, claims_table(results)).tables[0].notes
+
+
 @pytest.mark.parametrize(
     ("epochs", "rows", "right_in_100", "expected"),
     [
@@ -146,19 +164,7 @@ def test_only_seeds_at_ks_settings_say_whether_its_figure_reproduced(tmp_path, s
     ],
 )
 def test_only_a_head_with_ss_recipe_says_whether_its_figure_came_back(tmp_path, epochs, rows, right_in_100, expected):
-    rng = np.random.default_rng(0)
-
-    def answer(line):
-        wrong = "neutral" if line["label"] == "entailment" else "entailment"
-        return line | {"prediction": line["label"] if rng.integers(100) < right_in_100 else wrong}
-
-    record = local_copy("full-snli.13", tmp_path, answer) / "run.json"
-    run = json.loads(record.read_text())
-    run["settings"]["epochs"] = epochs
-    run["train_rows"]["used"] = rows
-    record.write_text(json.dumps(run))
-    results = open_results(tmp_path, tmp_path)
-    notes = " ".join(headlines(results, claims_table(results)).tables[0].notes)
+    notes = " ".join(notes_on_a_head(tmp_path, "full-snli.13", ("entailment", "neutral"), right_in_100, epochs, rows))
     assert expected in notes if expected else "With S's recipe" not in notes
 
 
@@ -171,19 +177,7 @@ def test_only_a_head_with_ss_recipe_says_whether_its_figure_came_back(tmp_path, 
     ],
 )
 def test_a_delta_snli_head_is_set_against_ss_own_score_and_rows(tmp_path, right_in_100, expected):
-    rng = np.random.default_rng(0)
-
-    def answer(line):
-        wrong = "weakener" if line["label"] == "strengthener" else "strengthener"
-        return line | {"prediction": line["label"] if rng.integers(100) < right_in_100 else wrong}
-
-    record = local_copy("partial-dsnli.13", tmp_path, answer) / "run.json"
-    run = json.loads(record.read_text())
-    run["settings"]["epochs"] = 2
-    run["train_rows"]["used"] = 200694 // 2
-    record.write_text(json.dumps(run))
-    results = open_results(tmp_path, tmp_path)
-    note = headlines(results, claims_table(results)).tables[0].notes[-1]
+    note = notes_on_a_head(tmp_path, "partial-dsnli.13", DEFEASIBLE, right_in_100, epochs=2, rows=200694 // 2)[-1]
     assert note.startswith("With S's recipe on δ-SNLI, accuracy from the update alone")
     assert expected in note
 

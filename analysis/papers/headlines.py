@@ -9,6 +9,7 @@ from analysis.join import Lines, right
 from analysis.papers import claims, kavumba, srikanth
 from analysis.papers.results import MISSING, PAPERS, TRIMMED, Results, Section
 from analysis.tables import Cell, Table
+from data.tasks import TASKS
 
 _FOUND = {"supported": "yes", "contradicted": "no", "inconclusive": "can't tell", MISSING: "not run"}
 _IN_PLAIN_WORDS = {
@@ -116,13 +117,13 @@ def _against_k(results: Results, tuned: list[Lines]) -> list[str]:
     return [f"{finding} {_K_RULED_OUT} {scoring}"]
 
 
-def _against_s(results: Results, task: str, partial_input: str, s_rows: int) -> list[str]:
+def _against_s(results: Results, task: str, s_rows: int) -> list[str]:
     """Whether S's figures on a task came back. Only heads with S's own recipe can say."""
     s_heads = PAPERS["s-table-1"][task]
     comparisons = [
         ("on the edits", f"full-{task}", f"{task}-edited", srikanth.paper_on_edits(task)),
         ("on the test set", f"full-{task}", f"{task}-test", s_heads["full"]),
-        (f"from the {partial_input} alone", f"partial-{task}", f"{task}-test", s_heads["partial"]),
+        (f"from the {TASKS[task].target[0]} alone", f"partial-{task}", f"{task}-test", s_heads["partial"]),
     ]
     findings = []
     rows_where_missed = []
@@ -220,8 +221,8 @@ def headlines(results: Results, verdicts: Table) -> Section:
             f"Moving only the untuned model's threshold gives {_pair(moved)} on HANS, with no training at all."
         )
     notes += _against_k(results, tuned)
-    notes += _against_s(results, "snli", "hypothesis", _S_ROWS["snli"])
-    notes += _against_s(results, "dsnli", "update", _S_ROWS["dnli"])  # S trains on all of δ-NLI
+    notes += _against_s(results, "snli", _S_ROWS["snli"])
+    notes += _against_s(results, "dsnli", _S_ROWS["dnli"])  # S trains on all of δ-NLI
 
     bars: list[tuple[str, str, float, float | None]] = []  # name, series, ours, the paper's
     for half, value, paper in zip(hans.HALVES, halves, k_halves, strict=False):
