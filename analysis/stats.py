@@ -47,7 +47,8 @@ def widened(by_seed: np.ndarray, below: float, above: float) -> Number:
     return Number(mean.value, mean.sd, low, high)
 
 
-def _clipped(number: Number, least: float, most: float) -> Number:
+def clipped(number: Number, least: float, most: float) -> Number:
+    """Cut an interval to what the number can be. That of two seeds may reach far beyond."""
     return Number(number.value, number.sd, max(least, number.low or 0), min(most, number.high or 0))
 
 
@@ -62,7 +63,7 @@ def proportion(hits: np.ndarray) -> Number:
     p = float(hits.mean())
     low, high = wilson(p, hits.shape[1])
     wide = widened(hits.mean(1), p - low, high - p)
-    return _clipped(wide, 0, 100)
+    return clipped(wide, 0, 100)
 
 
 def difference(a: np.ndarray, b: np.ndarray) -> Number | None:
@@ -72,7 +73,7 @@ def difference(a: np.ndarray, b: np.ndarray) -> Number | None:
     p, q = float(a.mean()), float(b.mean())
     (p_low, p_high), (q_low, q_high) = wilson(p, a.shape[1]), wilson(q, b.shape[1])
     wide = widened(a.mean(1) - b.mean(1), math.hypot(p - p_low, q_high - q), math.hypot(p_high - p, q - q_low))
-    return _clipped(wide, -100, 100)
+    return clipped(wide, -100, 100)
 
 
 def paired(changes: np.ndarray) -> Number | None:
@@ -80,7 +81,7 @@ def paired(changes: np.ndarray) -> Number | None:
     if changes.shape[1] < 2:
         return None
     half = Z * changes.mean(0).std(ddof=1) / math.sqrt(changes.shape[1])
-    return widened(changes.mean(1), half, half)
+    return clipped(widened(changes.mean(1), half, half), -100, 100)
 
 
 def bootstrap(groups: np.ndarray, statistic: Callable[[np.ndarray], Any], draws: int = 1000) -> np.ndarray:
@@ -115,7 +116,7 @@ def mean_placement(shares: np.ndarray, positive: np.ndarray) -> Number:
     by_example = shares.mean(0)
     variance = sum(by_example[side].var(ddof=1) / side.sum() for side in (positive, ~positive))
     half = Z * math.sqrt(variance)
-    return widened(shares[:, positive].mean(1), half, half)
+    return clipped(widened(shares[:, positive].mean(1), half, half), -100, 100)
 
 
 def chance_agreement(a: Sequence[str], b: Sequence[str]) -> float:
@@ -160,7 +161,7 @@ def with_two_groups(value: float, half_width: float, before: np.ndarray, after: 
         degrees = sum(variances) ** 2 / sum(v**2 / (len(group) - 1) for v, group in zip(variances, groups, strict=True))
         seeds = student_t(int(degrees + 1e-9)) * math.sqrt(sum(variances))
     half = math.hypot(half_width, seeds)
-    return Number(value, None, value - half, value + half)
+    return clipped(Number(value, None, value - half, value + half), -100, 100)
 
 
 def binomial_tail(hits: int, n: int, p: float) -> float:

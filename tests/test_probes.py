@@ -12,7 +12,7 @@ import sklearn.metrics
 from conftest import jsonl, ok, put, refused, spawn, tables
 
 from analysis import stats
-from analysis.papers.claims import NOT_TESTED, verdict
+from analysis.papers.claims import NOT_TESTED, verdict, widening
 from analysis.tables import Number
 from data.tasks import Row
 
@@ -45,6 +45,19 @@ def test_intervals_of_differences():
         assert (ours.low, ours.high) == pytest.approx(100 * np.array(test.confidence_interval()), abs=0.03)
     steady, unsteady = (stats.proportion(np.arange(1000) < np.array(x)[:, None]) for x in ([500, 500], [300, 700]))
     assert unsteady.low < steady.low - 10  # seeds that disagree widen it
+
+
+def test_two_seeds_that_disagree_give_no_impossible_interval():
+    changes = np.array([[0.6] * 100, [-0.2] * 100])  # Student's t alone would give 20 ± 508
+    first_half = np.arange(100) < 50
+    for change in (
+        stats.paired(changes),
+        stats.mean_placement(changes, first_half),
+        stats.with_two_groups(20, 0, np.array([30.0]), np.array([90.0, 10.0])),
+    ):
+        assert (change.low, change.value, change.high) == pytest.approx((-100, 20, 100))
+    tuned = np.array([first_half, np.ones(100)])  # gaps of 100 and 0
+    assert widening(tuned, np.ones((1, 100)), first_half).endswith("50.0 ± 70.7 [-200.0, 200.0]")
 
 
 def test_the_bootstrap_resamples_whole_groups():

@@ -47,6 +47,7 @@ def widening(tuned: np.ndarray, zero_shot: np.ndarray, cue: np.ndarray) -> str:
         return ""
     half = stats.Z * math.sqrt(sum(side.mean(0).var(ddof=1) / side.shape[1] for side in sides))
     wider = stats.widened(sides[0].mean(1) - sides[1].mean(1), half, half)
+    wider = stats.clipped(wider, -200, 200)  # a gap lies between -100 and 100
     word = {"supported": "widened", "contradicted": "narrowed", "inconclusive": "did not clearly change"}
     return f"; tuning {word[verdict([wider])]} it: {wider}"
 
