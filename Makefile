@@ -27,7 +27,7 @@ COPA_STEPS = 250
 COPA_PATTERNS = plain quoted
 COPA_DECODING = likeliest-first
 K_HEAD = --epochs 3 --lr 1e-5
-COPA_HEAD = --epochs 10 --lr 1e-5
+SHUFFLED_COPA = --shots 400 --steps 100
 S_HEAD = --epochs 2
 S_FULL_DNLI_HEAD = $(S_HEAD)
 DNLI = dnli
@@ -43,7 +43,6 @@ COPA_STEPS = 40
 COPA_PATTERNS = plain
 COPA_DECODING = one-pass
 K_HEAD = --epochs 1 --lr 2e-5 --train-size 8000
-COPA_HEAD = --epochs 10 --lr 2e-5
 S_HEAD = --epochs 1 --train-size 9000
 # With S_HEAD, this one stays at chance on the development set: it needs more rows and more steps.
 S_FULL_DNLI_HEAD = --epochs 1 --train-size 16000 --batch-size 16 --eval-every 200
@@ -62,7 +61,7 @@ CURVE_EVERY = 2
 COPA_STEPS = 2
 COPA_PATTERNS = quoted
 K_HEAD = --epochs 1 --lr 1e-3
-COPA_HEAD = --epochs 1 --lr 1e-3
+SHUFFLED_COPA = --steps 2
 S_HEAD = --epochs 1 --lr 1e-3
 else ifeq ($(SCALE),paper)
 # One seed watches 300 HANS pairs, which gives the curve without a run of its own.
@@ -101,7 +100,7 @@ $(foreach pattern,$(COPA_PATTERNS), \
   $(eval zero-shot-copa-$(pattern) = $$(zero_shot) $$(copa_options) --pattern $(pattern)) \
   $(foreach shots,8 16 32 64 96 100, \
     $(eval copa-$(shots)-$(pattern) = train_prompt.py --no-save $$(copa_options) --pattern $(pattern) --shots $(shots) --steps $$(COPA_STEPS))))
-shuffled-copa = $(head) --task copa --input shuffled --model $(K_MODEL) $(COPA_HEAD) --eval $(copa)
+shuffled-copa = train_prompt.py --no-save --task copa --input shuffled --model $(K_MODEL) $(SHUFFLED_COPA) --eval $(copa)
 
 hypothesis-mnli = $(head) --task mnli --input partial --model $(K_MODEL) $(K_HEAD) --eval $(mnli)
 hypothesis-snli = $(head) --task snli --input partial --model $(K_MODEL) $(K_HEAD) --eval $(snli)

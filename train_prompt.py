@@ -33,6 +33,7 @@ def parse_args() -> Namespace:
     patterns = "plain is LM-BFF's for NLI, PET's for COPA; quoted adds quotes to PET's; printed is Kavumba et al.'s NLI"
     add("--pattern", choices=["plain", "quoted", "printed"], default="plain", help=patterns)
     add("--decoding", choices=["one-pass", "likeliest-first"], default="one-pass", help="for answers of several tokens")
+    add("--input", choices=["full", "shuffled"], default="full", help="shuffle the words; in COPA, only the choices'")
     add = parser.add_argument_group("recipe").add_argument
     add("--shots", type=positive, help="examples of each label (default: 16; COPA: 32 in all; --train: every row)")
     add("--steps", type=number(int, 0), help="updates; 0 is zero-shot (default: 1000; COPA: 250)")
@@ -125,7 +126,9 @@ def main() -> None:
     args.max_length = min(args.max_length, source.max_length)
 
     tokenizer = Tokenizer(source.file("tokenizer.json"))
-    method = make_prompt(tokenizer, task, args.template, args.verbalizer, args.max_length, args.decoding)
+    method = make_prompt(
+        tokenizer, task, args.template, args.verbalizer, args.max_length, args.decoding, args.input, args.seed
+    )
     # The tour's exercises change `method` here.
     first = method.encode(splits.train[0])
     show_first_prompt(tokenizer, first.inputs[0].ids, first.answers)

@@ -12,6 +12,7 @@ from functools import partial
 from torch import Tensor, nn
 
 from data.cli import InputError
+from data.sampling import view
 from data.tasks import Row, Task, bare, with_link
 from model.cloze import cloze_scores, hinge_loss
 from model.losses import Example, Method, averaged, cross_entropy, label_index, on_model_device
@@ -43,13 +44,19 @@ def make_prompt(
     verbalizer: Mapping[str, str] | None = None,
     max_length: int = 512,
     decoding: str = "one-pass",
+    input_mode: str = "full",
+    seed: int = 42,
 ) -> Method:
-    """`verbalizer` gives each label its word. Multiple choice needs none: there the answers are the choices."""
+    """`verbalizer` gives each label its word. Multiple choice needs none: there the answers are the choices.
+
+    `input_mode` is full or shuffled, and `seed` decides the shuffling.
+    """
     pieces = parse_template(template)
     words = () if task.choices else label_words(tokenizer, task, pieces, verbalizer or {})
     one_token_each = bool(words) and all(len(word) == 1 for word in words)
 
     def encode(row: Row) -> Example:
+        row = view(row, task, input_mode, seed)
         if task.is_copa:
             row = with_link(row)
         answers = words or _choice_ids(tokenizer, pieces, row, task)
@@ -59,6 +66,7 @@ def make_prompt(
         return Example(inputs, label_index(row, task.labels), cut, answers, id=row.get("id", ""))
 
     settings = {"template": template, "verbalizer": verbalizer, "max_length": max_length, "decoding": decoding}
+    settings |= {"input": input_mode, "seed": seed}
     if one_token_each:
         return Method(encode, label_word_logits, averaged(cross_entropy, label_word_logits), settings)
     return Method(encode, partial(cloze_scores, decoding=decoding), hinge_loss, settings)

@@ -111,7 +111,7 @@ def method_of(saved: Saved) -> tuple[Tokenizer, "Method"]:
     if saved.kind == "head":
         return tokenizer, make_head(tokenizer, task, settings["input"], settings["max_length"], settings["seed"])
     prompt = [settings[name] for name in ("template", "verbalizer", "max_length", "decoding")]
-    return tokenizer, make_prompt(tokenizer, task, *prompt)
+    return tokenizer, make_prompt(tokenizer, task, *prompt, settings.get("input", "full"), settings["seed"])
 
 
 def load_scorer(
