@@ -1,18 +1,22 @@
 # The experiments of K (Kavumba et al. 2022) and S (Srikanth and Rudinger 2022). `make help` lists the targets.
-# rules.mk turns these lists into runs, and decides which are still to do.
+# make calls a run's script every time. The script returns at once if that very run is finished.
 
 PYTHON = .venv/bin/python
 DATA = corpora
 RUNS = runs/$(SCALE)
 RESULTS = results/$(SCALE)
 PRECISION = auto
+
+.DEFAULT_GOAL = help
+include development.mk
+
+# ---- Scales. `paper` is each paper's own settings; the other two shrink them.
+
 # Only torch knows whether it can use a card. It is asked only where there is one, since it takes seconds to start.
-usable_gpu = $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && \
+usable_gpu = $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && $(MAKE) -sf development.mk PYTHON=$(PYTHON) runtime >&2 && \
                $(PYTHON) -c 'import torch; torch.ones(1, device="cuda").sum().item(); print("yes")' 2>/dev/null)
 SCALE ?= $(if $(filter yes,$(usable_gpu)),paper,cpu)
 SCALE := $(SCALE)
-
-# ---- Scales. `paper` is each paper's own settings; the other two shrink them.
 
 BASE = FacebookAI/roberta-base
 LARGE = FacebookAI/roberta-large
@@ -26,8 +30,8 @@ CURVE_EVERY = 100
 COPA_STEPS = 250
 COPA_PATTERNS = plain quoted
 COPA_DECODING = likeliest-first
-K_HEAD = --epochs 3 --lr 1e-5
 SHUFFLED_COPA = --shots 400 --steps 100
+K_HEAD = --epochs 3 --lr 1e-5
 S_HEAD = --epochs 2
 S_FULL_DNLI_HEAD = $(S_HEAD)
 DNLI = dnli
@@ -60,18 +64,36 @@ NLI_STEPS = 4
 CURVE_EVERY = 2
 COPA_STEPS = 2
 COPA_PATTERNS = quoted
-K_HEAD = --epochs 1 --lr 1e-3
 SHUFFLED_COPA = --steps 2
+K_HEAD = --epochs 1 --lr 1e-3
 S_HEAD = --epochs 1 --lr 1e-3
-else ifeq ($(SCALE),paper)
-# One seed watches 300 HANS pairs, which gives the curve without a run of its own.
-flags.prompt-mnli.42 = --watch $(hans) --dev-limit 300
-flags.printed-mnli.42 = $(flags.prompt-mnli.42)
-else
+else ifneq ($(SCALE),paper)
 $(error SCALE is "$(SCALE)"; use smoke, cpu or paper)
 endif
 
-# ---- Runs. The run KIND.SEED is made by the command KIND, in $(RUNS)/KIND.SEED.
+# At the paper scale, K's tables take the NLI template that K prints, and LM-BFF's stands beside it. One seed of those
+# prompts gives the curve and the attention maps too. ALIASES tells the report which runs it is to take for a kind.
+ifeq ($(SCALE),paper)
+NLI = printed
+PATTERN = printed
+CURVE = printed-mnli.42
+nli_controls = zero-shot-printed.42 $(call seeds,prompt-mnli,$(K_SEEDS))
+large_prompts = prompt-mnli.42 zero-shot-nli.42
+ALIASES = --aliases 'prompt-mnli=printed-mnli.*, prompt-snli=printed-snli.*, zero-shot-nli=zero-shot-printed.42, \
+  lm-bff-mnli=prompt-mnli.*, large-prompt-mnli=prompt-mnli.42, large-zero-shot=zero-shot-nli.42, curve=$(CURVE)'
+prompt-mnli.42 printed-mnli.42: watch = --watch $(hans) --dev-limit 300
+else
+NLI = prompt
+PATTERN = plain
+CURVE = curve.42
+nli_controls = zero-shot-nli.42
+large_prompts = large-prompt-mnli.42 large-zero-shot.42
+endif
+
+$(foreach name,DATA RUNS RESULTS REMEDIES,$(if $(word 2,x$($(name))x), \
+  $(error $(name)="$($(name))" holds a space, which make can't handle; use a path or a link without one)))
+
+# ---- Data. data.prepare fetches only what is missing.
 
 hans = $(DATA)/hans/test.jsonl
 mnli = $(DATA)/mnli/matched.jsonl $(DATA)/mnli/mismatched.jsonl
@@ -80,87 +102,186 @@ copa = $(DATA)/copa/test.jsonl
 snli_edits = $(DATA)/snli/edited.jsonl
 dsnli = $(DATA)/dsnli/test.jsonl $(DATA)/dsnli/edited.jsonl
 
-prompt = train_prompt.py --no-save --shots 16 --steps $(NLI_STEPS)
-zero_shot = train_prompt.py --no-save --steps 0
-head = train_head.py --no-save
-ngrams = train_head.py --no-save --model ngrams
+SETS = get-snli get-mnli get-hans get-copa get-dnli get-edits get-revised
+ifeq ($(SCALE),smoke)
+$(SETS): $(RUNS)/tiny/classifier/config.json
+$(RUNS)/tiny/classifier/config.json: | runtime
+	$(PYTHON) -m tests.smoke $(DATA) $(RUNS)/tiny
+else
+$(SETS): get-%: runtime
+	@$(PYTHON) -m data.prepare $* --data-dir $(DATA)
+endif
 
-prompt-mnli = $(prompt) --task mnli --model $(K_MODEL) --eval $(hans) $(mnli) --eval-shuffled $(hans)
-prompt-snli = $(prompt) --task snli --model $(K_MODEL) --eval $(hans) $(snli) --eval-shuffled $(hans)
-zero-shot-nli = $(zero_shot) --task mnli --model $(K_MODEL) --eval $(hans) $(mnli) $(snli) --eval-shuffled $(hans)
-printed-mnli = $(prompt-mnli) --pattern printed
-printed-snli = $(prompt-snli) --pattern printed
-zero-shot-printed = $(zero-shot-nli) --pattern printed
-curve = train_prompt.py --task mnli --model $(K_MODEL) --steps $(NLI_STEPS) --eval-every $(CURVE_EVERY) --watch $(hans) --keep last
-attention-tuned = plot_attention.py --model $(RUNS)/curve.42 --layers all
-attention-untuned = plot_attention.py --model $(K_MODEL) --layers all
+# ---- Runs. The run KIND.SEED is made in $(RUNS)/KIND.SEED, and its predictions are archived as soon as it ends.
 
-copa_options = --task copa --model $(K_MODEL) --decoding $(COPA_DECODING) --eval $(copa)
-$(foreach pattern,$(COPA_PATTERNS), \
-  $(eval zero-shot-copa-$(pattern) = $$(zero_shot) $$(copa_options) --pattern $(pattern)) \
-  $(foreach shots,8 16 32 64 96 100, \
-    $(eval copa-$(shots)-$(pattern) = train_prompt.py --no-save $$(copa_options) --pattern $(pattern) --shots $(shots) --steps $$(COPA_STEPS))))
-shuffled-copa = train_prompt.py --no-save --task copa --input shuffled --model $(K_MODEL) $(SHUFFLED_COPA) --eval $(copa)
+seed = $(subst .,,$(suffix $@))
+weights = --no-save
+$(CURVE): weights =
+this_run = $(weights) --seed $(seed) --data-dir $(DATA) $(LIMITS) $(watch) --precision $(PRECISION) \
+           --out $(RUNS)/$@ --set-aside $(if $(AGAIN),--again)
+archive = $(PYTHON) report.py --runs $(RUNS) --out $(RESULTS) --archive-only $@
+prompt = $(PYTHON) train_prompt.py $(strip $1 $(this_run)) && $(archive)
+head = $(PYTHON) train_head.py $(strip $1 $(this_run)) && $(archive)
 
-hypothesis-mnli = $(head) --task mnli --input partial --model $(K_MODEL) $(K_HEAD) --eval $(mnli)
-hypothesis-snli = $(head) --task snli --input partial --model $(K_MODEL) $(K_HEAD) --eval $(snli)
-partial-snli = $(head) --task snli --input partial --model $(BASE) $(S_HEAD) --eval $(snli) $(snli_edits)
-full-snli = $(head) --task snli --input full --model $(BASE) $(S_HEAD) --eval $(snli) $(snli_edits)
-partial-dsnli = $(head) --task $(DNLI) --input partial --model $(BASE) $(S_HEAD) --eval $(dsnli)
-full-dsnli = $(head) --task $(DNLI) --input full --model $(BASE) $(S_FULL_DNLI_HEAD) --eval $(dsnli)
+few_shot = --shots 16 --steps $(NLI_STEPS)
+on_hans = --model $(K_MODEL) --eval-shuffled $(hans) --eval $(hans)
 
-ngrams-partial-mnli = $(ngrams) --task mnli --input partial --eval $(mnli)
-ngrams-partial-snli = $(ngrams) --task snli --input partial --eval $(snli)
-ngrams-partial-dsnli = $(ngrams) --task dnli --input partial --eval $(dsnli)
-ngrams-full-snli = $(ngrams) --task snli --input full --eval $(snli) $(snli_edits)
-ngrams-full-dsnli = $(ngrams) --task dnli --input full --eval $(dsnli)
+prompt-mnli.%: get-mnli get-hans
+	$(call prompt,--task mnli $(few_shot) $(on_hans) $(mnli))
+prompt-snli.%: get-snli get-hans
+	$(call prompt,--task snli $(few_shot) $(on_hans) $(snli))
+zero-shot-nli.%: get-mnli get-snli get-hans
+	$(call prompt,--task mnli --steps 0 $(on_hans) $(mnli) $(snli))
+printed-mnli.%: get-mnli get-hans
+	$(call prompt,--task mnli $(few_shot) $(on_hans) $(mnli) --pattern printed)
+printed-snli.%: get-snli get-hans
+	$(call prompt,--task snli $(few_shot) $(on_hans) $(snli) --pattern printed)
+zero-shot-printed.%: get-mnli get-snli get-hans
+	$(call prompt,--task mnli --steps 0 $(on_hans) $(mnli) $(snli) --pattern printed)
+curve.%: get-mnli get-hans
+	$(call prompt,--task mnli --model $(K_MODEL) --steps $(NLI_STEPS) --eval-every $(CURVE_EVERY) --watch $(hans) --keep last)
 
-large-prompt-mnli = $(prompt) --task mnli --model $(LARGE) --eval $(hans)
-large-zero-shot = $(zero_shot) --task mnli --model $(LARGE) --eval $(hans)
-large-mnli = $(head) --task mnli --model $(LARGE_MNLI) --steps 0 --eval $(mnli) $(hans) $(snli_edits)
+# The words of a name: copa-32-plain.42 has 32 examples and the plain pattern.
+words_of_name = $(subst -, ,$(basename $@))
+on_copa = --task copa --model $(K_MODEL) --decoding $(COPA_DECODING) --pattern $(lastword $(words_of_name)) --eval $(copa)
+
+copa-%: get-copa
+	$(call prompt,$(on_copa) --shots $(word 2,$(words_of_name)) --steps $(COPA_STEPS))
+zero-shot-copa-%: get-copa
+	$(call prompt,$(on_copa) --steps 0)
+shuffled-copa.%: get-copa
+	$(call prompt,--task copa --input shuffled --model $(K_MODEL) $(SHUFFLED_COPA) --eval $(copa))
+
+hypothesis-mnli.%: get-mnli
+	$(call head,--task mnli --input partial --model $(K_MODEL) $(K_HEAD) --eval $(mnli))
+hypothesis-snli.%: get-snli
+	$(call head,--task snli --input partial --model $(K_MODEL) $(K_HEAD) --eval $(snli))
+partial-snli.%: get-snli get-edits
+	$(call head,--task snli --input partial --model $(BASE) $(S_HEAD) --eval $(snli) $(snli_edits))
+full-snli.%: get-snli get-edits
+	$(call head,--task snli --input full --model $(BASE) $(S_HEAD) --eval $(snli) $(snli_edits))
+partial-dsnli.%: get-dnli get-edits
+	$(call head,--task $(DNLI) --input partial --model $(BASE) $(S_HEAD) --eval $(dsnli))
+full-dsnli.%: get-dnli get-edits
+	$(call head,--task $(DNLI) --input full --model $(BASE) $(S_FULL_DNLI_HEAD) --eval $(dsnli))
+
+ngrams-partial-mnli.%: get-mnli
+	$(call head,--model ngrams --task mnli --input partial --eval $(mnli))
+ngrams-partial-snli.%: get-snli
+	$(call head,--model ngrams --task snli --input partial --eval $(snli))
+ngrams-full-snli.%: get-snli get-edits
+	$(call head,--model ngrams --task snli --input full --eval $(snli) $(snli_edits))
+ngrams-partial-dsnli.%: get-dnli get-edits
+	$(call head,--model ngrams --task dnli --input partial --eval $(dsnli))
+ngrams-full-dsnli.%: get-dnli get-edits
+	$(call head,--model ngrams --task dnli --input full --eval $(dsnli))
+
+large-prompt-mnli.%: get-mnli get-hans
+	$(call prompt,--task mnli $(few_shot) --model $(LARGE) --eval $(hans))
+large-zero-shot.%: get-mnli get-hans
+	$(call prompt,--task mnli --steps 0 --model $(LARGE) --eval $(hans))
+large-mnli.%: get-mnli get-hans get-edits
+	$(call head,--task mnli --model $(LARGE_MNLI) --steps 0 --eval $(mnli) $(hans) $(snli_edits))
+
+# The attention maps and the audits take seconds, and are made anew each time.
+attention = $(PYTHON) plot_attention.py $1 --layers all --out $(RUNS)/$@/attention.png --json $(RUNS)/$@/attention.json && $(archive)
+audit = $(PYTHON) audit.py --train $(DATA)/$1/train.jsonl --test $(DATA)/$1/$2.jsonl --context premise --target hypothesis \
+        --predictions $(patsubst %,$(RESULTS)/runs/%/predictions/$1-$2.jsonl.gz,$(call seeds,$(NLI)-$1,$(K_SEEDS))) \
+        --out $(RUNS)/$@ > /dev/null && $(archive)
+seeds = $(foreach seed,$2,$(addsuffix .$(seed),$1))
+
+attention-tuned.42: $(CURVE)
+	$(call attention,--model $(RUNS)/$(CURVE))
+attention-untuned.42: get-mnli
+	$(call attention,--model $(K_MODEL) --pattern $(PATTERN))
+audit-mnli-matched.42: $(call seeds,$(NLI)-mnli,$(K_SEEDS))
+	$(call audit,mnli,matched)
+audit-mnli-mismatched.42: $(call seeds,$(NLI)-mnli,$(K_SEEDS))
+	$(call audit,mnli,mismatched)
+audit-snli-test.42: $(call seeds,$(NLI)-snli,$(K_SEEDS))
+	$(call audit,snli,test)
 
 # ---- Tables and figures: each is a target, and needs these runs.
 
-seeds = $(foreach seed,$2,$(addsuffix .$(seed),$1))
-nli_prompts = $(call seeds,prompt-mnli prompt-snli,$(K_SEEDS)) zero-shot-nli.42
-ifeq ($(SCALE),paper)
-# K's tables take the template that K prints. LM-BFF's stands beside it, on MNLI.
-nli_prompts = $(call seeds,printed-mnli printed-snli prompt-mnli,$(K_SEEDS)) zero-shot-printed.42 zero-shot-nli.42
-endif
+nli_prompts = $(call seeds,$(NLI)-mnli $(NLI)-snli,$(K_SEEDS)) $(nli_controls)
 copa_prompts = $(foreach p,$(COPA_PATTERNS),zero-shot-copa-$p.42 $(call seeds,copa-32-$p,$(K_SEEDS)) \
                  $(call seeds,copa-8-$p copa-16-$p copa-64-$p copa-96-$p copa-100-$p,$(K_FEW_SEEDS)))
+shuffled_copa = $(call seeds,shuffled-copa,$(K_SEEDS))
 hypothesis_only = $(call seeds,hypothesis-mnli hypothesis-snli,$(K_FEW_SEEDS)) ngrams-partial-mnli.42 ngrams-partial-snli.42
-snli_heads = $(call seeds,full-snli partial-snli,$(S_SEEDS)) ngrams-full-snli.42
-dsnli_heads = $(call seeds,full-dsnli partial-dsnli,$(S_SEEDS)) ngrams-full-dsnli.42
+snli_heads = $(call seeds,full-snli partial-snli,$(S_SEEDS)) ngrams-full-snli.42 ngrams-partial-snli.42
+dsnli_heads = $(call seeds,full-dsnli partial-dsnli,$(S_SEEDS)) ngrams-full-dsnli.42 ngrams-partial-dsnli.42
+attention_maps = attention-tuned.42 attention-untuned.42
+audits = audit-mnli-matched.42 audit-mnli-mismatched.42 audit-snli-test.42
+EVERY_RUN = $(nli_prompts) $(snli_heads) $(dsnli_heads) $(hypothesis_only) $(shuffled_copa) $(copa_prompts) \
+            $(CURVE) $(attention_maps) $(large_prompts) large-mnli.42 $(audits)
 
-needs.k-figure-2a = $(nli_prompts)
-needs.k-table-4 = $(nli_prompts)
-needs.k-table-5 = $(nli_prompts)
-needs.k-figure-4 = $(nli_prompts)
-needs.s-table-1 = $(snli_heads) $(dsnli_heads) ngrams-partial-snli.42 ngrams-partial-dsnli.42
-needs.s-figure-2 = $(snli_heads) $(dsnli_heads)
-needs.s-section-4 = $(snli_heads) $(dsnli_heads)
-needs.s-table-2 = $(snli_heads)
-needs.s-table-3 = $(dsnli_heads)
-needs.s-figure-3 = $(dsnli_heads)
-needs.s-figures-5-7 = $(snli_heads)
-needs.s-table-4 =
-needs.k-table-1 = $(hypothesis_only)
-needs.k-table-6 = $(hypothesis_only) $(nli_prompts)
-needs.k-figure-2b = $(hypothesis_only) $(nli_prompts)
-needs.k-section-3-1 = $(call seeds,shuffled-copa,$(K_SEEDS))
-needs.k-table-2 = $(copa_prompts) $(needs.k-section-3-1)
-needs.k-table-3 = $(copa_prompts)
-needs.k-figure-3 = attention-tuned.42 attention-untuned.42 curve.42
-needs.hans-curve = curve.42
-needs.large-prompt = large-prompt-mnli.42 large-zero-shot.42
-needs.large-split = large-mnli.42 $(hypothesis_only) $(nli_prompts)
-needs.large-edits = large-mnli.42 $(snli_heads)
+k-figure-2a k-table-4 k-table-5 k-figure-4 fewshot: $(nli_prompts)
+k-table-1: $(hypothesis_only)
+k-figure-2b: $(hypothesis_only) $(nli_prompts)
+k-table-6: $(hypothesis_only) $(nli_prompts) $(call seeds,partial-snli,$(S_SEEDS))
+k-section-3-1: $(shuffled_copa)
+k-table-2: $(shuffled_copa) $(copa_prompts)
+k-table-3: $(copa_prompts)
+k-figure-3: $(attention_maps)
+s-table-1 s-figure-2 s-section-4: $(snli_heads) $(dsnli_heads)
+s-table-2 s-figures-5-7: $(snli_heads)
+s-table-3 s-figure-3: $(dsnli_heads)
+s-table-4: get-snli get-dnli
+hans-curve: $(CURVE)
+large-prompt: $(large_prompts) large-mnli.42
+large-split: large-mnli.42 $(hypothesis_only) $(nli_prompts)
+large-edits: large-mnli.42 $(snli_heads)
+all: $(EVERY_RUN)
 
-TABLES = k-figure-2a k-table-4 k-table-5 k-figure-4 s-table-1 s-figure-2 s-section-4 s-table-2 s-table-3 s-figure-3 \
-         s-figures-5-7 s-table-4 k-table-1 k-table-6 k-figure-2b k-section-3-1 k-table-2 k-table-3 k-figure-3 \
+TABLES = k-table-1 k-section-3-1 k-figure-2a k-table-2 k-table-6 k-figure-2b k-table-3 k-table-4 k-figure-3 k-table-5 \
+         k-figure-4 s-table-1 s-figure-2 s-section-4 s-table-2 s-table-3 s-figure-3 s-figures-5-7 s-table-4 \
          hans-curve large-prompt large-split large-edits
-FEWSHOT = k-figure-2a k-table-4 k-table-5
+report = $(PYTHON) report.py --runs $(RUNS) --out $(RESULTS) --data-dir $(DATA) --archive $(ALIASES) --expect $(sort $(EVERY_RUN))
+
+$(TABLES): plots
+	@$(report) --show $@
+fewshot: plots
+	@$(report) --show k-figure-2a k-table-4 k-table-5
+all report: plots
+	@$(report)
 
 include remedies.mk
-include rules.mk
+
+# ---- The demo, and help.
+
+DEMO = runs/demo
+demo_run = $(PYTHON) train_prompt.py --task mnli --train data/demo/train.jsonl --dev data/demo/dev.jsonl --model $(BASE) \
+           --precision $(PRECISION) --eval $(DEMO)/hans/test.jsonl --no-save --set-aside
+
+$(DEMO)/hans/test.jsonl: | runtime
+	@$(PYTHON) -m data.generate $@
+
+demo: runtime $(DEMO)/hans/test.jsonl
+	@echo 'Training on 48 model-written NLI pairs, and testing on generated HANS-style pairs.'
+	@$(demo_run) --steps 0 --out $(DEMO)/zero-shot > /dev/null
+	@$(demo_run) --steps 60 --out $(DEMO)/tuned > /dev/null
+	@$(PYTHON) eval_hans.py --brief --predictions $(DEMO)/zero-shot/predictions/hans-test.jsonl $(DEMO)/tuned/predictions/hans-test.jsonl
+
+list:
+	@printf '%s\n' $(sort $(EVERY_RUN) $(REMEDY_RUNS))
+
+help:
+	@echo 'make demo       prompt-tune roberta-base on built-in data, and watch it fail on HANS-style pairs'
+	@echo 'make all        every table and figure of both papers, in $(RESULTS)/README.md'
+	@echo "make fewshot    Kavumba et al.'s HANS results alone"
+	@echo 'make report     rebuild the report from finished runs, and the committed ones for the rest'
+	@echo 'make remedies   do the remedies do more than move a threshold? In $(REMEDIES)/README.md'
+	@echo 'make test       the tests;  make lint: ruff and mypy;  make test-versions: on other versions'
+	@echo 'make bench      speed against transformers;  make gpu-check: the CUDA tests and that benchmark'
+	@echo 'One table or figure (k: Kavumba et al., s: Srikanth and Rudinger):'
+	@echo '$(TABLES)' | fold -s -w 100 | sed 's/^/    /'
+	@echo 'One run, with any seed, such as: make prompt-mnli.87;  make list names those of the tables'
+	@echo 'Settings: SCALE=$(SCALE) (smoke, cpu or paper) PYTHON=$(PYTHON) PRECISION=$(PRECISION)'
+	@echo '          DATA=$(DATA) RUNS=$(RUNS) RESULTS=$(RESULTS)'
+
+ifneq ($(filter-out help list,$(MAKECMDGOALS)),)
+$(info SCALE=$(SCALE))
+endif
+
+.PHONY: help list all fewshot report demo $(SETS) $(TABLES)
+.SUFFIXES:

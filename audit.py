@@ -14,7 +14,6 @@ import gc
 import inspect
 import sys
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 from auditing.demo import demo
@@ -24,8 +23,6 @@ from auditing.run import audit
 from data import cli
 from data.cli import InputError
 from data.reader import files_of
-from data.tasks import add_choices_flag, add_columns_flag, add_field_flags, add_right_flag
-from running.flags import add_device_flags
 
 __all__ = ["InputError", "audit"]
 FAILED = 3  # the status of --fail-if; a mistake in the input gives 1 or 2
@@ -36,43 +33,31 @@ def parse_args() -> Namespace:
     parser = cli.Parser(__doc__)
     data = parser.add_argument_group("data")
     add = data.add_argument
-    files: dict[str, Any] = {"type": Path, "nargs": "+", "metavar": "FILE"}
-    add("--train", help="JSONL, JSON, CSV, TSV or Parquet; several files, or a folder, are one set", **files)
-    add("--test", help="(default: folds of --train, or a fifth of a large one)", **files)
-    add_field_flags(data)
-    add_choices_flag(data)
-    add_right_flag(data)
-    add_columns_flag(data)
+    add("--train", help="JSONL, JSON, CSV, TSV or Parquet; several files, or a folder, are one set", **cli.FILES)
+    add("--test", help="(default: folds of --train, or a fifth of a large one)", **cli.FILES)
+    cli.add_flags(data, "--context --target --label --choices --right --columns")
     add("--demo", action="store_true", help="audit generated data and two toy models instead")
 
-    add = (
-        parser.add_argument_group("models (several NAMEs stand side by side)")
-        .add_mutually_exclusive_group()
-        .add_argument
-    )
-    add("--model", nargs="+", metavar="[NAME=]MODEL", help="a run folder, or a RoBERTa classifier's hub name or folder")
-    text = "any model's, on OUT/probes/*; files with one name, or none, are seeds"
-    add("--predictions", nargs="+", type=Path, metavar="[NAME=]FILE", help=text)
-    add("--prediction-column", nargs="+", metavar="FIELD", help="a model's answers, in the data file itself")
-    text = "lm-evaluation-harness's --log_samples, or their folder, as both the data and the answers"
-    add("--lm-eval", nargs="+", type=Path, metavar="[NAME=]FILE", help=text)
+    models = parser.add_argument_group("models (several may stand side by side, each as NAME=VALUE)")
+    add = models.add_mutually_exclusive_group().add_argument
+    add("--model", help="a run folder, or a RoBERTa classifier's hub name or folder", **cli.MANY)
+    add("--predictions", help="any model's, on OUT/probes/*; files with one name, or none, are seeds", **cli.FILES)
+    add("--prediction-column", metavar="FIELD", help="a model's answers, in the data file itself", **cli.MANY)
+    add("--lm-eval", help="lm-evaluation-harness's --log_samples, or their folder: data and answers", **cli.FILES)
 
     add = parser.add_argument
-    add("--out", type=Path, required=True, metavar="DIR", help="an earlier audit there is replaced, except its sheet")
-    add("--cue", nargs="+", default=[], metavar="WORD", help="test these words or phrases too")
-    add("--same", nargs="+", default=[], metavar="WORD", help="words that should not matter: are they treated alike?")
+    add("--out", required=True, help="an earlier audit there is replaced, except its sheet", **cli.DIR)
+    words: dict[str, Any] = cli.MANY | {"default": [], "metavar": "WORD"}
+    add("--cue", help="test these words or phrases too", **words)
+    add("--same", help="words that should not matter: are they treated alike?", **words)
     add("--by", metavar="FIELD", help="repeat the baselines for each value of this field")
     text = f"end with status {FAILED} if that answer is yes, or {_UNANSWERED} if too many of a model's are missing"
-    add("--fail-if", nargs="+", choices=["data", "model"], default=[], help=text)
-    add("--eval-limit", type=cli.positive, metavar="N", help="test the model on a sample of N test rows")
-    text = "ask a model N rows at most (default: the test rows, and 1,500 more)"
-    add("--max-rows", type=cli.positive, metavar="N", help=text)
+    add("--fail-if", choices=["data", "model"], default=[], help=text, **cli.MANY)
+    add("--max-rows", help="ask a model N rows at most (default: the test rows, and 1,500 more)", **cli.COUNT)
     text = "rows to shuffle, reorder, and strip or swap the context in (default: 40 to 300)"
-    add("--probe-size", type=cli.positive, metavar="N", help=text)
+    add("--probe-size", help=text, **cli.COUNT)
     add("--seed", type=cli.seed, default=42, help="for the split, the n-grams, the probes and the sheet")
-    cli.add_label_map(parser)
-    cli.add_prediction_map(parser)
-    add_device_flags(parser)
+    cli.add_flags(parser, "--eval-limit --label-map --prediction-map --device --precision")
     args = parser.parse_flags()
     if bool(args.train) + bool(args.lm_eval) + args.demo != 1:
         parser.error("give one of --train, --lm-eval and --demo")
@@ -105,7 +90,7 @@ def main() -> None:
 
 def run_audit(args: Namespace) -> None:
     folder.check_folder(args.out, [*files_of(paths_of(args.train) + paths_of(args.test)), *(args.predictions or ())])
-    if getattr(args, "demo", False):
+    if args.demo:
         found = demo(args.seed)
     else:
         flags = {name: value for name, value in vars(args).items() if name in inspect.signature(audit).parameters}

@@ -6,42 +6,37 @@ A model that relies on the cues does well with them and badly without: Kavumba e
 """
 
 from argparse import Namespace
-from pathlib import Path
 
 from analysis import hans
-from analysis.join import Lines, join, load, model_names
+from analysis.join import join, load, model_names
 from analysis.tables import add_json_flag, show
 from data import cli
-from data.cli import IS_MAIN, InputError
+from data.cli import InputError
 from data.files import check_apart, check_output, write_jsonl, write_text
 from data.formats.sheet import csv_text
-from data.predictions import predict_rows
+from data.predictions import Lines, predict_rows
 from data.reader import read_examples
 from data.sampling import sample, shuffle_words
 from data.tasks import HANS, NLI, Row
-from running.flags import add_device_flags
-from running.predictor import check_numbering, load_scorer, open_model, unnamed_labels
+from running.predictor import load_scorer
+from running.saved import check_numbering, open_model, unnamed_labels
 
 
 def parse_args() -> Namespace:
     parser = cli.Parser(__doc__)
     source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("--model", nargs="+", help="run folders or published classifiers; several give mean and spread")
-    source.add_argument("--predictions", nargs="+", type=Path, metavar="FILE", help="JSONL, or the official CSV")
+    source.add_argument("--model", help="run folders or published classifiers; several are seeds", **cli.MANY)
+    source.add_argument("--predictions", help="JSONL, or the official CSV", **cli.FILES)
     add = parser.add_argument
-    add("--data", type=Path, metavar="FILE", help="HANS; our own prediction files need it only for --mistakes")
+    add("--data", help="HANS; our own prediction files need it only for --mistakes", **cli.FILE)
     add("--shuffle-words", action="store_true", help="also without word order; --predictions needs NAME-shuffled.EXT")
     add("--seed", type=cli.seed, default=0, help="for --shuffle-words")
-    add("--mistakes", type=cli.number(int, 0), default=7, metavar="N", help="list N pairs wrongly called entailment")
+    add("--mistakes", type=cli.count, default=7, metavar="N", help="list N pairs wrongly called entailment")
     add("--brief", action="store_true", help="only each model's accuracy with and without cues")
-    add("--csv", type=Path, metavar="FILE", help="write one model's predictions as the official CSV")
-    add("--write-shuffled", type=Path, metavar="FILE", help="write the shuffled pairs, for an outside model")
-    add("--overwrite", action="store_true", help="replace those two files if they exist")
-    cli.add_eval_limit(parser)
-    cli.add_label_map(parser)
-    cli.add_prediction_map(parser)
+    add("--csv", help="write one model's predictions as the official CSV", **cli.FILE)
+    add("--write-shuffled", help="write the shuffled pairs, for an outside model", **cli.FILE)
+    cli.add_flags(parser, "--overwrite --eval-limit --label-map --prediction-map --device --precision")
     add_json_flag(parser)
-    add_device_flags(parser)
     args = parser.parse_flags()
     if not args.data and (args.model or args.eval_limit or args.write_shuffled):
         parser.error("--model, --eval-limit and --write-shuffled need --data, such as corpora/hans/test.jsonl")
@@ -71,7 +66,7 @@ def run_models(args: Namespace, versions: list[list[Row]]) -> list[list[Lines]]:
     for saved in models:
         scorer = load_scorer(saved, HANS, args.device, args.precision)
         for rows, result in zip(versions, results, strict=True):
-            result.append(list(predict_rows(scorer, rows, saved.labels)))
+            result.append(predict_rows(scorer, rows, saved.labels))
         check_numbering(saved, results[0][-1])
     return [join(result, args.model, versions[0]) for result in results]
 
@@ -80,7 +75,7 @@ def main() -> None:
     args = parse_args()
     for path in (args.csv, args.write_shuffled):
         check_output(path, args.overwrite, [args.data, *(args.predictions or ())])
-    check_apart([args.csv, args.write_shuffled, args.json], [args.data, args.predictions])
+    check_apart(args.csv, args.write_shuffled, args.json)
     rows = sample(read_examples(args.data, HANS, args.label_map), args.eval_limit) if args.data else []
     mixed = [shuffle_words(row, HANS.fields, args.seed) for row in rows if args.shuffle_words or args.write_shuffled]
     if args.model:
@@ -88,9 +83,9 @@ def main() -> None:
     else:
         models = load(args.predictions, args.label_map, rows, args.prediction_map)
         beside = [path.with_stem(f"{path.stem}-shuffled") for path in args.predictions]
-        absent = [path for path in beside if not path.exists()]
-        if args.shuffle_words and absent:
-            raise InputError(f"{absent[0]} is missing; make it with --eval-shuffled, or from --write-shuffled's pairs")
+        for path in beside:
+            if args.shuffle_words and not path.exists():
+                raise InputError(f"{path} is missing; make it with --eval-shuffled, or from --write-shuffled's pairs")
         shuffled = [load(beside, args.label_map, rows or models[0], args.prediction_map)] if args.shuffle_words else []
 
     tables = [hans.summary_table(models, model_names(args.model or args.predictions), mean=not args.brief)]
@@ -98,10 +93,10 @@ def main() -> None:
         tables += [hans.table_by(models, key) for key in ("heuristic", "subcase") if key in models[0][0]]
         tables += [hans.mistakes(models, rows, args.mistakes)] if rows and args.mistakes else []
     tables += [hans.shuffle_table(models, other) for other in shuffled]
-    if args.csv and IS_MAIN:
+    if args.csv:
         answers = zip((line["id"] for line in models[0]), hans.two_way(models[0]), strict=True)
         write_text(args.csv, csv_text([("pairID", "gold_label"), *answers]))
-    if args.write_shuffled and IS_MAIN:
+    if args.write_shuffled:
         write_jsonl(args.write_shuffled, mixed)
     show(tables, args.json)
 

@@ -3,17 +3,7 @@
 import runpy
 import sys
 
-SCRIPTS = (
-    "audit",
-    "train_prompt",
-    "train_head",
-    "predict",
-    "eval_hans",
-    "probe_partial",
-    "plot_attention",
-    "report",
-    "minimal",
-)
+SCRIPTS = "audit train_prompt train_head predict eval_hans probe_partial plot_attention report minimal".split()
 MODULES = {script: script for script in SCRIPTS} | {"prepare": "data.prepare"}
 
 
@@ -24,9 +14,8 @@ def main() -> None:
     elif command not in MODULES:
         sys.exit(f"error: no command {sys.argv[1]!r}; use one of {', '.join(MODULES)}")
     else:
-        del sys.argv[1]
-        package = f"{__package__}." if __package__ else ""  # a checkout has none
-        runpy.run_module(package + MODULES[command], run_name="__main__", alter_sys=True)
+        sys.argv[:2] = [f"cueless {command}"]
+        runpy.run_module(f"cueless.{MODULES[command]}", run_name="__main__")
 
 
 if __name__ == "__main__":

@@ -7,21 +7,20 @@ python predict.py --model FacebookAI/roberta-large-mnli --data corpora/snli/edit
 
 from argparse import Namespace
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from analysis.stats import softmax
 from analysis.tables import Table, add_json_flag, metrics_table, show
 from data import cli
-from data.cli import IS_MAIN, InputError, note
+from data.cli import InputError, note
 from data.files import check_apart, check_output, write_jsonl
 from data.predictions import accuracy, check_gold, predict_rows
 from data.reader import read_task, typed_example
 from data.sampling import sample
-from data.tasks import Row, add_choices_flag, add_columns_flag, add_field_flags, add_right_flag, with_fields
-from running.flags import add_device_flags
-from running.predictor import Saved, as_fields, check_numbering, load_scorer, method_of, open_model, unnamed_labels
+from data.tasks import Row, with_fields
+from running.predictor import as_fields, load_scorer
+from running.saved import Saved, check_numbering, open_model, unnamed_labels
 
 
 def parse_args() -> Namespace:
@@ -29,20 +28,13 @@ def parse_args() -> Namespace:
     add = parser.add_argument
     add("--model", required=True, help="a run folder, or the hub name or folder of a RoBERTa classifier")
     source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("--data", type=Path, metavar="FILE", help="the examples; labels are optional")
-    source.add_argument("--example", nargs="+", metavar="FIELD=TEXT", help="one example instead")
-    add("--out", type=Path, metavar="FILE", help="the prediction file to write")
-    add("--overwrite", action="store_true", help="replace --out if it exists")
-    add("--top-k", type=cli.positive, metavar="K", help="show a prompt model's K likeliest words at the mask")
-    add_field_flags(parser)
-    add_choices_flag(parser)
-    add_right_flag(parser)
-    add_columns_flag(parser)
-    cli.add_label_map(parser)
-    cli.add_prediction_map(parser)
-    cli.add_eval_limit(parser)
+    source.add_argument("--data", help="the examples; labels are optional", **cli.FILE)
+    source.add_argument("--example", metavar="FIELD=TEXT", help="one example instead", **cli.MANY)
+    add("--out", help="the prediction file to write", **cli.FILE)
+    add("--top-k", help="show a prompt model's N likeliest words at the mask", **cli.COUNT)
+    cli.add_flags(parser, "--overwrite --context --target --label --choices --right --columns")
+    cli.add_flags(parser, "--label-map --prediction-map --eval-limit --device --precision")
     add_json_flag(parser)
-    add_device_flags(parser)
     args = parser.parse_flags()
     if args.data and not (args.out or args.top_k):
         parser.error("--data needs --out")
@@ -55,28 +47,21 @@ def parse_args() -> Namespace:
 
 def likeliest_words(saved: Saved, rows: list[Row], args: Namespace) -> Table:
     """What the MLM head wants at each row's first mask, over the whole vocabulary."""
-    import torch
+    from running.reloaded import Reloaded  # it imports torch, which --help should not wait for
 
-    from model.device import choose_device
-    from running.weights import load_model
-
-    tokenizer, method = method_of(saved)
-    device = choose_device(args.device, args.precision)
-    model = load_model(saved.source).to(device.at)
+    roberta = Reloaded(saved, args.device, args.precision)
     lines = []
     for row in rows:
-        with torch.no_grad(), device.autocast():
-            probs = model(method.encode(row).inputs[:1])[0].softmax(-1)
-        best = probs.topk(min(args.top_k, len(probs)))
-        for p, token in zip(best.values.tolist(), best.indices.tolist(), strict=True):
-            lines.append([row["id"], repr(tokenizer.decode([token])), 100 * p])
+        probs = roberta.model(roberta.method.encode(row).inputs[:1])[0].softmax(-1)
+        for token in probs.argsort(descending=True)[: args.top_k].tolist():
+            lines.append([row["id"], repr(roberta.tokenizer.decode([token])), 100 * probs[token].item()])
     return Table("Likeliest words at the mask", ["id", "word", "probability"], lines)
 
 
 def main() -> None:
     args = parse_args()
     check_output(args.out, args.overwrite, [args.data])
-    check_apart([args.out, args.json], [args.data])
+    check_apart(args.out, args.json)
     saved = open_model(args.model, args.label_map, args.prediction_map)
     if args.top_k and saved.kind != "prompt":
         raise InputError(f"{args.model} is not a prompt model, so it has no mask; drop --top-k")
@@ -85,11 +70,11 @@ def main() -> None:
     if saved.kind == "ngrams":
         cli.note_unused(args, "--device --precision", "with the n-grams")
     task = with_fields(replace(saved.task, labels=saved.labels), args.context, args.target, args.label, args.choices)
-    if saved.settings.get("input") == "partial" and not task.is_copa:
+    if saved.settings["input"] == "partial" and not task.is_copa:
         cli.note_unused(args, "--context", "with a partial-input model")
         task = replace(task, context=())  # so the file needs none
     if args.data:
-        task, rows = read_task(args.data, task, args.label_map, False, columns=args.columns or (), right=args.right)
+        task, rows = read_task(args.data, task, args.label_map, False, args.columns, args.right)
         rows = sample(rows, args.eval_limit)
         gold = sorted({row["label"] for row in rows if "label" in row})
         if gold and not saved.source.run and unnamed_labels(saved, gold):
@@ -100,8 +85,8 @@ def main() -> None:
         rows = [typed_example(args.example, task, "--example")]
 
     scorer = load_scorer(saved, task, args.device, args.precision, in_order=True)
-    lines = list(predict_rows(scorer, rows, task.labels))
-    if args.out and IS_MAIN:
+    lines = predict_rows(scorer, rows, task.labels)
+    if args.out:
         write_jsonl(args.out, lines)
     if args.data:
         check_numbering(saved, lines)

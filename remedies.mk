@@ -18,25 +18,62 @@ REMEDY_STEPS = 4
 REMEDY_PROMPT_STEPS = 2
 endif
 
-# S: remove, reweight or edit? Every head trains on as many rows, for as many steps.
-remedy_tests = --eval $(snli) $(snli_edits) $(DATA)/snli/revised-test.jsonl --eval-limit $(REMEDY_TEST_ROWS) --dev-limit 200
-# At S's rate of 2e-5, a head spends its first hundred steps at chance.
-remedy_head = $(head) --task snli --model $(BASE) --batch-size 16 --lr 4e-5 --warmup 0.1 --steps $(REMEDY_STEPS) $(remedy_tests)
-remedy-plain = $(remedy_head) --train-size $(REMEDY_ROWS)
-remedy-drop = $(remedy_head) --train-size $(shell expr $(REMEDY_ROWS) \* 4 / 3) --debias drop --drop-share 0.25
-remedy-reweight = $(remedy-plain) --debias reweight
-remedy-poe = $(remedy-plain) --debias poe
-remedy-revised = $(remedy_head) --train-size $(shell expr $(REMEDY_ROWS) - $(REVISED_ROWS)) --add $(RUNS)/revised/$(REVISED_ROWS).jsonl
-# The control shifts the plain heads by this model's scores too.
-remedy-bias = $(ngrams) --task snli --input partial --train-size $(REMEDY_ROWS) $(remedy_tests)
-
-# K: do other shots or another prompt stop it?
-remedy-prompt = train_prompt.py --no-save --task mnli --model $(BASE) --steps $(REMEDY_PROMPT_STEPS) --keep last \
-                --eval $(hans) $(DATA)/mnli/matched.jsonl --eval-limit $(REMEDY_TEST_ROWS)
-remedy-shots = $(remedy-prompt)
-$(foreach seed,$(REMEDY_SEEDS),$(eval flags.remedy-shots.$(seed) = --train $$(RUNS)/shots/$(seed).jsonl))
-remedy-question = $(remedy-prompt) --template '{premise} Is it true that {hypothesis:bare,lower}? {mask}.'
-remedy-reversed = $(remedy-prompt) --template '{hypothesis:bare}? {mask}, {premise:lower}'
-
 remedy_kinds = prompt shots question reversed plain drop reweight poe revised
-needs.remedies = $(call seeds,$(addprefix remedy-,$(remedy_kinds)),$(REMEDY_SEEDS)) remedy-bias.42
+REMEDY_RUNS = $(call seeds,$(addprefix remedy-,$(remedy_kinds)),$(REMEDY_SEEDS)) remedy-bias.42
+
+# These runs have limits of their own, and a page of their own.
+remedy-%: override LIMITS = --eval-limit $(REMEDY_TEST_ROWS)
+remedy-%: override RESULTS := $(REMEDIES)
+
+# ---- S: remove, reweight or edit? Every head trains on as many rows, for as many steps.
+
+remedy_data = get-snli get-edits get-revised
+remedy_tests = --task snli --eval $(snli) $(snli_edits) $(DATA)/snli/revised-test.jsonl --dev-limit 200
+# At S's rate of 2e-5, a head spends its first hundred steps at chance.
+remedy_head = --model $(BASE) --batch-size 16 --lr 4e-5 --warmup 0.1 --steps $(REMEDY_STEPS) $(remedy_tests)
+revised_rows = $(RUNS)/revised/$(REVISED_ROWS).jsonl
+
+remedy-plain.%: $(remedy_data)
+	$(call head,$(remedy_head) --train-size $(REMEDY_ROWS))
+remedy-drop.%: $(remedy_data)
+	$(call head,$(remedy_head) --train-size $(shell expr $(REMEDY_ROWS) \* 4 / 3) --debias drop --drop-share 0.25)
+remedy-reweight.%: $(remedy_data)
+	$(call head,$(remedy_head) --train-size $(REMEDY_ROWS) --debias reweight)
+remedy-poe.%: $(remedy_data)
+	$(call head,$(remedy_head) --train-size $(REMEDY_ROWS) --debias poe)
+remedy-revised.%: $(remedy_data) $(revised_rows)
+	$(call head,$(remedy_head) --train-size $(shell expr $(REMEDY_ROWS) - $(REVISED_ROWS)) --add $(revised_rows))
+# The control shifts the plain heads by this model's scores too.
+remedy-bias.%: $(remedy_data)
+	$(call head,--model ngrams --input partial --train-size $(REMEDY_ROWS) $(remedy_tests))
+
+$(revised_rows): | get-revised
+	@mkdir -p $(@D)
+	head -n $(REVISED_ROWS) $(DATA)/snli/revised-train.jsonl > $@.part && mv $@.part $@
+
+# ---- K: do other shots or another prompt stop it?
+
+remedy_prompt = --task mnli --model $(BASE) --steps $(REMEDY_PROMPT_STEPS) --keep last --eval $(hans) $(DATA)/mnli/matched.jsonl
+question = '{premise} Is it true that {hypothesis:bare,lower}? {mask}.'
+reversed = '{hypothesis:bare}? {mask}, {premise:lower}'
+
+remedy-prompt.%: get-mnli get-hans
+	$(call prompt,$(remedy_prompt))
+remedy-shots.%: get-mnli get-hans $(RUNS)/shots/%.jsonl
+	$(call prompt,$(remedy_prompt) --train $(RUNS)/shots/$*.jsonl)
+remedy-question.%: get-mnli get-hans
+	$(call prompt,$(remedy_prompt) --template $(question))
+remedy-reversed.%: get-mnli get-hans
+	$(call prompt,$(remedy_prompt) --template $(reversed))
+
+.PRECIOUS: $(RUNS)/shots/%.jsonl
+$(RUNS)/shots/%.jsonl: | get-mnli
+	$(PYTHON) -m data.counter_shots --data-dir $(DATA) --seed $* --out $@
+
+# ---- The page.
+
+remedies: $(REMEDY_RUNS)
+remedies remedies-report: runtime
+	@$(PYTHON) report.py --remedies --runs $(RUNS) --out $(REMEDIES) --data-dir $(DATA) --archive --expect $(REMEDY_RUNS)
+
+.PHONY: remedies remedies-report

@@ -1,6 +1,6 @@
 """Train a classification head on RoBERTa, or a bag of n-grams, on full, partial or shuffled input.
 A partial-input model sees only the target: if it beats the majority baseline, the data has shortcuts.
-These are the models of Srikanth and Rudinger's Table 1, and of Kavumba et al.'s Table 1 and section 3.1.
+These are the models of Srikanth and Rudinger's Table 1, and of Kavumba et al.'s Table 1.
 
     python train_head.py --task snli --input partial --model ngrams --eval corpora/snli/test.jsonl --out runs/ngrams
     python train_head.py --task snli --input full --train-size 4000 --epochs 1 --dev-limit 500 --out runs/snli-full
@@ -10,20 +10,18 @@ These are the models of Srikanth and Rudinger's Table 1, and of Kavumba et al.'s
 
 import math
 from argparse import Namespace
-from typing import TYPE_CHECKING, Any
 
 from analysis.tables import add_json_flag, metrics_table, show
 from data import cli
-from data.cli import InputError, note, number, positive
+from data.cli import COUNT, InputError, note, number
 from data.labels import is_numbered
+from data.runs import Record
 from data.splits import Splits
-from data.tasks import CUSTOM, TASKS, Task, add_choices_flag, add_right_flag, with_fields
+from data.tasks import CUSTOM, TASKS, Task, with_fields
 from model.tokenizer import Tokenizer
 from running import flags
 from running.hub import locate_roberta
-
-if TYPE_CHECKING:
-    from model.remedies import Remedy
+from running.ngram_run import run_ngrams
 
 SRIKANTH = {"epochs": 2, "batch_size": 32, "lr": 2e-5}
 COPA = {"epochs": 10, "batch_size": 16, "lr": 1e-5}
@@ -38,56 +36,43 @@ def parse_args() -> Namespace:
     parser = cli.Parser(__doc__)
     add = parser.add_argument_group("recipe (--model ngrams uses the first four)").add_argument
     add("--input", choices=["full", "partial", "shuffled"], default="full", help="partial is the target alone")
-    add("--train-size", type=positive, metavar="N", help="train on a sample of N rows, drawn by --seed")
-    add("--epochs", type=positive, help="(default: 2; COPA: 10; n-grams: 5)")
+    add("--train-size", help="train on a sample of N rows, drawn by --seed", **COUNT)
+    add("--epochs", help="(default: 2; COPA: 10; n-grams: 5)", **COUNT)
     add("--lr", type=number(float, 0), help="the peak learning rate (default: 2e-5; COPA: 1e-5; n-grams: 0.5)")
-    add("--steps", type=number(int, 0), help="updates, instead of --epochs; 0 scores a trained classifier as it is")
-    add("--batch-size", type=positive, metavar="N", help="examples in an update (default: 32; COPA: 16)")
+    add("--steps", type=cli.count, help="updates, instead of --epochs; 0 scores a trained classifier as it is")
+    add("--batch-size", help="examples in an update (default: 32; COPA: 16)", **COUNT)
     add("--warmup", type=number(float, 0, 1), default=0.06, help="the share of the steps spent reaching --lr")
     add("--weight-decay", type=number(float, 0), default=0.0, metavar="X", help="except on biases and LayerNorm")
-    add("--eval-every", type=number(int, 0), default=0, metavar="STEPS", help="check this often; 0 is at the end")
+    add("--eval-every", type=cli.count, default=0, metavar="STEPS", help="check this often; 0 is at the end")
     add("--keep", choices=["best", "last"], default="last", help="the check with the best dev accuracy, or the last")
     flags.add_training_flags(parser)
-    add_choices_flag(parser)
-    add_right_flag(parser)
-    flags.add_remedy_flags(parser)
+    cli.add_flags(parser, "--choices --right")
     add_json_flag(parser)
     args = parser.parse_flags()
     if not (args.task or (args.train and (args.target or args.choices))):
         parser.error("give --task, or --train with --target or --choices")
     if args.model == "ngrams" and (args.steps is not None or args.watch):
         parser.error("--model ngrams has no --steps or --watch; use --epochs and --eval")
-    flags.check_training_flags(args)
     if args.steps is not None:
         cli.note_unused(args, "--epochs", "with --steps")
-    defaults = COPA if args.task == "copa" else SRIKANTH
+    recipe = COPA if args.task == "copa" else SRIKANTH
     if args.model == "ngrams":
-        defaults = NGRAMS
+        recipe = NGRAMS
         cli.note_unused(args, ROBERTA_ONLY, "with the n-grams")
-    for name, default in defaults.items():
-        if getattr(args, name) is None:
-            setattr(args, name, default)
+        if args.choices and args.input != "partial":
+            cli.note_unused(args, "--context", "with the n-grams, which score each choice on its own")
+    flags.check_training_flags(args, recipe)
     return args
 
 
-def train_bag(args: Namespace, task: Task, splits: Splits, remedy: "Remedy | None") -> dict[str, Any]:
-    from running.ngram_run import run_ngrams
-
-    if args.choices and args.context and args.input != "partial":
-        note("the n-grams score each choice on its own, so the context has no effect")
-    out = flags.output_from(args)
-    return run_ngrams(
-        task, splits, out, input_mode=args.input, epochs=args.epochs, lr=args.lr, seed=args.seed, remedy=remedy
-    )
-
-
-def train_roberta(args: Namespace, task: Task, splits: Splits, remedy: "Remedy | None") -> dict[str, Any]:
+def train_roberta(args: Namespace, task: Task, splits: Splits) -> Record:
     source = locate_roberta(args.model)
     args.max_length = min(args.max_length, source.max_length)
     if args.steps is None:
         args.steps = args.epochs * math.ceil(len(splits.train) / args.batch_size)
 
     from model.head import make_head
+    from model.training import Recipe
     from running.finetune import run_roberta
     from running.weights import output_order  # torch takes seconds to import, so the checks above come first
 
@@ -97,11 +82,8 @@ def train_roberta(args: Namespace, task: Task, splits: Splits, remedy: "Remedy |
         raise InputError(f"{args.model} has the labels {', '.join(source.labels)}; train it for a step or more")
     tokenizer = Tokenizer(source.file("tokenizer.json"))
     method = make_head(tokenizer, task, args.input, args.max_length, args.seed)
-    recipe = flags.recipe_from(args)
-    out = flags.output_from(args)
-    return run_roberta(
-        source, task, splits, method, recipe, out, remedy=remedy, device=args.device, precision=args.precision
-    )
+    recipe = Recipe.from_flags(vars(args))
+    return run_roberta(source, task, splits, method, recipe, flags.output_from(args), args.device, args.precision)
 
 
 def main() -> None:
@@ -109,10 +91,12 @@ def main() -> None:
     task = with_fields(TASKS.get(args.task, CUSTOM), args.context, args.target, args.label, args.choices)
     if args.input == "partial" and not task.context:
         note("--input partial has no effect without --context")
-    task, splits = flags.splits_from(args, task, size=args.train_size)
-    splits, remedy = flags.remedy_from(args, task, splits)
-    train = train_bag if args.model == "ngrams" else train_roberta
-    run = train(args, task, splits, remedy)
+    task, splits = flags.splits_from(args, task, size=args.train_size, right=args.right)
+    splits = flags.with_remedy(args, task, splits)
+    if args.model == "ngrams":
+        run = run_ngrams(task, splits, flags.output_from(args))
+    else:
+        run = train_roberta(args, task, splits)
     show([metrics_table(f"{args.out}, {args.input} input", run["metrics"])], args.json)
 
 

@@ -7,7 +7,7 @@ label is the word that the model puts there. These are the models of Kavumba et 
                            --verbalizer positive=great,negative=terrible --out runs/reviews
 
 In a template, {field:bare} drops the field's final punctuation, and {field:lower} its first capital.
-minimal.py is the same experiment in one file; read that first.
+Read minimal.py first: it is the same experiment in one file.
 """
 
 from argparse import Namespace
@@ -15,7 +15,7 @@ from dataclasses import replace
 
 from analysis.tables import add_json_flag, metrics_table, show
 from data import cli
-from data.cli import InputError, note, number, positive
+from data.cli import COUNT, InputError, note, number
 from data.tasks import NLI, TASKS, Task, mirror, with_fields
 from model.tokenizer import Tokenizer
 from running import flags
@@ -35,31 +35,26 @@ def parse_args() -> Namespace:
     add("--decoding", choices=["one-pass", "likeliest-first"], default="one-pass", help="for answers of several tokens")
     add("--input", choices=["full", "shuffled"], default="full", help="shuffle the words; in COPA, only the choices'")
     add = parser.add_argument_group("recipe").add_argument
-    add("--shots", type=positive, help="examples of each label (default: 16; COPA: 32 in all; --train: every row)")
-    add("--steps", type=number(int, 0), help="updates; 0 is zero-shot (default: 1000; COPA: 250)")
-    add("--batch-size", type=positive, metavar="N", help="examples in an update (default: 8; COPA: 16)")
+    add("--shots", help="examples of each label (default: 16; COPA: 32 in all; --train: every row)", **COUNT)
+    add("--steps", type=cli.count, help="updates; 0 is zero-shot (default: 1000; COPA: 250)")
+    add("--batch-size", help="examples in an update (default: 8; COPA: 16)", **COUNT)
     add("--lr", type=number(float, 0), default=1e-5, help="the peak learning rate, which falls linearly")
     add("--warmup", type=number(float, 0, 1), default=0.0, help="the share of the steps spent reaching it")
     add("--weight-decay", type=number(float, 0), metavar="X", help="(default: 0; COPA: 0.01)")
-    add("--eval-every", type=number(int, 0), default=100, metavar="STEPS", help="check this often, and at the end")
+    add("--eval-every", type=cli.count, default=100, metavar="STEPS", help="check this often, and at the end")
     add("--keep", choices=["best", "last"], help="by development accuracy, or the last (default: best; COPA: last)")
     flags.add_training_flags(parser)
-    flags.add_remedy_flags(parser)
     add_json_flag(parser)
     args = parser.parse_flags()
     if not (args.task or args.train):
         parser.error("give --task or --train")
-    flags.check_training_flags(args)
+    flags.check_training_flags(args, PET if args.task == "copa" else LM_BFF)
     if args.template:
         cli.note_unused(args, "--pattern", "with --template")
     elif args.pattern == "printed" and args.task not in ("mnli", "snli"):
         parser.error("--pattern printed is for --task mnli or snli")
     elif args.pattern == "quoted" and args.task != "copa":
-        cli.note_unused(args, "--pattern", "except on COPA's own template")
-    defaults = PET if args.task == "copa" else LM_BFF
-    for name, default in defaults.items():
-        if getattr(args, name) is None:
-            setattr(args, name, default)
+        parser.error("--pattern quoted is for --task copa")
     if not (args.shots or args.train):
         args.shots = 32 if args.task == "copa" else 16
     return args
@@ -78,7 +73,7 @@ def task_of_template(template: str, labels: list[str], context: list[str] | None
 
 def choose_prompt(args: Namespace) -> Task:
     """Fill in `args.template` and `args.verbalizer`, and return the task that they are for."""
-    from model.prompt import COPA_TEMPLATES, NLI_TEMPLATE, NLI_VERBALIZER, PRINTED_NLI_TEMPLATE, parse_template
+    from model.prompt import COPA_TEMPLATES, NLI_TEMPLATES, NLI_VERBALIZER, parse_template
 
     task = TASKS.get(args.task)
     if task and task.is_copa:
@@ -88,7 +83,7 @@ def choose_prompt(args: Namespace) -> Task:
         parse_template(args.template, (*task.fields, "link"))
         return with_fields(task, args.context, args.target, args.label)
     if task and task.labels == NLI:
-        args.template = args.template or (PRINTED_NLI_TEMPLATE if args.pattern == "printed" else NLI_TEMPLATE)
+        args.template = args.template or NLI_TEMPLATES[args.pattern]
         args.verbalizer = args.verbalizer or NLI_VERBALIZER
     if not (args.template and args.verbalizer):
         raise InputError("this data has no built-in prompt; give --template and --verbalizer")
@@ -112,6 +107,7 @@ def show_first_prompt(tokenizer: Tokenizer, ids: tuple[int, ...], answers: tuple
 def main() -> None:
     args = parse_args()
     from model.prompt import label_word_logits, make_prompt  # torch takes seconds to import, so --help comes first
+    from model.training import Recipe
     from running.finetune import run_roberta
 
     task = choose_prompt(args)
@@ -137,12 +133,9 @@ def main() -> None:
     elif args.debias:
         raise InputError("--debias needs label words of one token each, so not COPA's; use others, or train_head.py")
 
-    splits, remedy = flags.remedy_from(args, task, splits)
-    recipe = flags.recipe_from(args)
-    out = flags.output_from(args)
-    run = run_roberta(
-        source, task, splits, method, recipe, out, remedy=remedy, device=args.device, precision=args.precision
-    )
+    splits = flags.with_remedy(args, task, splits)
+    recipe = Recipe.from_flags(vars(args))
+    run = run_roberta(source, task, splits, method, recipe, flags.output_from(args), args.device, args.precision)
     show([metrics_table(f"{args.out}, step {run['kept_step']}", run["metrics"])], args.json)
 
 

@@ -22,6 +22,6 @@ def overlap(maps: Sequence[np.ndarray], tokens: Sequence[Sequence[str]], words_o
     shared = shared_positions(tokens[0], tokens[1], words_only)
     if len(shared[0]) < 2:
         return [None] * len(maps[0])
-    a, b = (weights[:, :, at][:, :, :, at].astype(float) + 1e-30 for weights, at in zip(maps, shared, strict=True))
+    a, b = (weights[:, :, at][:, :, :, at] + 1e-30 for weights, at in zip(maps, shared, strict=True))
     same = np.minimum(a / a.sum(-1, keepdims=True), b / b.sum(-1, keepdims=True)).sum(-1)
     return (100 * same.mean((1, 2))).tolist()

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import add
 
 import numpy as np
 
 from analysis import hans, stats
-from analysis.join import Lines, has_logits, right
+from analysis.join import has_logits, right
 from analysis.shifts import Side, beyond_shifts
 from analysis.tables import Cell, Number, Table
 from data.cli import InputError
+from data.tasks import HANS
 
 _TRIVIAL = 0.5  # points above a curve that its coarseness alone could give
 _ONE_RUN = (
@@ -38,16 +40,13 @@ class Comparison:
 
 def hans_sides(whole: Side) -> list[Side]:
     """HANS's halves as the two sides."""
-    entailed = hans.entailed(whole.before[0])
-
-    def half(name: str, chosen: np.ndarray) -> Side:
-        def pick(lines: Lines) -> Lines:
-            return [lines[n] for n in np.flatnonzero(chosen)]
-
-        bias = pick(whole.bias) if whole.bias else None
-        return Side(name, list(map(pick, whole.before)), list(map(pick, whole.after)), bias)
-
-    return [half(hans.HALVES[0], entailed), half(hans.HALVES[1], ~entailed)]
+    sides = []
+    for name, label in zip(hans.HALVES, HANS.labels, strict=True):
+        groups = []
+        for models in (whole.before, whole.after, whole.bias):
+            groups.append([[line for line in lines if line["label"] == label] for lines in models])
+        sides.append(Side(name, *groups))
+    return sides
 
 
 def _change(side: Side) -> Number:
@@ -115,16 +114,13 @@ def _control_table(
         rows.append(["old, shifted", *curve[n, : len(sides)].tolist()])
         if n == nearest:
             rows.append(["new", *new])
-    moves = "a constant for each label" + (", or by a multiple of the bias model's scores" if sides[0].bias else "")
-    notes = [f"Logits are shifted by {moves}. The new model lies above the old one's curve by {ahead} points."]
+    notes = [f"The new model lies above the old one's curve by {ahead} points."]
     if behind:
-        notes[0] += f" The old lies above the new one's by {behind}."
+        notes.append(f"The old lies above the new one's by {behind}. If both do, a gain has its price on other rows.")
     if behind and [side.name for side in sides] == hans.HALVES:
-        before = [a + b for a, b in zip(sides[0].before, sides[1].before, strict=True)]
-        after = [a + b for a, b in zip(sides[0].after, sides[1].after, strict=True)]
+        before = list(map(add, sides[0].before, sides[1].before))
+        after = list(map(add, sides[0].after, sides[1].after))
         notes.append(f"The AUC goes from {hans.hans_auc(before)} to {hans.hans_auc(after)}.")
-    if behind and ahead.above(0) and behind.above(0):
-        notes.append("Each model also reaches what the other can't, so a gain here has its price on the other rows.")
     if len(sides) == 1:
         notes.append("Without challenge rows, this says nothing of reliance.")
     return Table("The control: shifts of the old model", ["model", *(side.name for side in sides)], rows, notes)

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from analysis import stats
-from analysis.join import Lines, logits, right
+from analysis.join import logits, right
 from analysis.tables import Cell, Number, Table
 from data.cli import InputError, note
+from data.predictions import Lines
 
 
 def labels_of(lines: Lines) -> list[str]:

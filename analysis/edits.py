@@ -6,27 +6,29 @@ import numpy as np
 
 from analysis import stats
 from analysis.confidence import gold_confidence, labels_of, probabilities
-from analysis.join import Lines, column, right
+from analysis.join import column, right
 from analysis.tables import Cell, Number, Table
 from data.cli import InputError, note
+from data.predictions import Lines
 from data.sampling import stable_hash
 from data.tasks import Row, is_edit
 
 
 def originals(lines: Lines, data: list[Row] | None = None, others: Sequence[Row] = ()) -> Lines:
     """The prediction for each edit's original: inside the edit's own line, or else in `others` under its id."""
-    by_id, found = {line["id"]: line for line in others}, []
+    by_id = {line["id"]: line for line in others}
+    befores = []
     for line, row in zip(lines, data or lines, strict=True):
         if not is_edit(row):
             raise InputError(f"{row.where}: no `original` with an id and label; give edited examples with --data")
         id, label = str(row["original"]["id"]), row["original"]["label"]
-        before = line["original"] if is_edit(line) and "prediction" in line["original"] else by_id.get(id)
+        before = line["original"] if is_edit(line) and line["original"].get("prediction") else by_id.get(id)
         if before is None:
             raise InputError(f"{line.where}: no prediction for its original, {id!r}; pass those with --originals")
         if not label:
             raise InputError(f"{row.where}: the original has no label; fill it in")
-        found.append(Row(before | {"label": label}, line.where))
-    return found
+        befores.append(Row(before | {"label": label}, line.where))
+    return befores
 
 
 def directions(before: Lines, after: Lines) -> Iterator[tuple[str, str, np.ndarray]]:
@@ -59,16 +61,19 @@ def old_label_table(x: np.ndarray, y: np.ndarray) -> Table:
     return Table("Confidence in the old label", ["n", "before", "after", "change", "below the diagonal"], [cells])
 
 
-def simplex_points(before: Lines, after: Lines, t: float) -> dict[tuple[str, str], list[np.ndarray]]:
-    """For each direction, the (examples, 3) probabilities before and after the edit."""
-    sides = [probabilities(lines, labels_of(after), t) for lines in (before, after)]
-    return {(old, new): [side[m] for side in sides] for old, new, m in directions(before, after)}
+def simplex_points(before: Lines, after: Lines, t: float) -> dict[str, np.ndarray]:
+    """The (examples, 3) probabilities in each direction, before the edit and after it, under a title."""
+    points = {}
+    for old, new, m in directions(before, after):
+        for when, lines in (("before", before), ("after", after)):
+            points[f"{old} → {new}\n{when} the edit"] = probabilities(lines, labels_of(after), t)[m]
+    return points
 
 
-def pick(rows: list[Row], models: Sequence[Lines], each: int, seed: int) -> list[tuple[Row, str]]:
-    """(example, label to aim for), equally many in each direction, among the examples that any model gets right."""
+def pick(rows: list[Row], hits: np.ndarray, each: int, seed: int) -> list[tuple[Row, str]]:
+    """(example, label to aim for), equally many in each direction, among those with a hit. `hits` is (models, rows)."""
     labels = sorted({row["label"] for row in rows})
-    likely = [row for row, hit in zip(rows, right(models).T, strict=True) if hit.any()]
+    likely = [rows[n] for n in np.flatnonzero(hits.any(0))]
     likely.sort(key=lambda row: stable_hash(seed, row["id"]))
     pools = {old: [row for row in likely if row["label"] == old] for old in labels}
     pools = {old: pool for old, pool in pools.items() if len(pool) >= len(labels) - 1 > 0}

@@ -1,6 +1,6 @@
 """A table as CSV and as LaTeX."""
 
-from analysis.tables import Number, Table, cell_text
+from analysis.tables import Cell, Table, cell_text
 from data.formats.sheet import csv_text, guard
 
 LATEX = {c: "\\" + c for c in "&%$#_{}"} | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\^{}"}
@@ -9,23 +9,20 @@ LATEX |= {"±": r"$\pm$", "δ": r"$\delta$", "<": "$<$", ">": "$>$", "|": "$|$",
 
 def to_csv(table: Table) -> str:
     """One plain number in a cell: a spread and an interval get columns of their own."""
-    parts = [
-        (n, part)
-        for n in range(len(table.columns))
-        for part in ("value", "sd", "low", "high")
-        if part == "value" or any(getattr(row[n], part, None) is not None for row in table.rows)
-    ]
-    lines = [[table.columns[n] + ("" if part == "value" else f" ({part})") for n, part in parts]]
-    for row in table.rows:
-        line = []
-        for n, part in parts:
-            cell = row[n]
-            value = getattr(cell, part, None) if isinstance(cell, Number) or part != "value" else cell
-            digits = cell.digits if isinstance(cell, Number) else 1
-            text = "" if value is None else f"{value:z.{digits}f}" if isinstance(value, float) else str(value)
-            line.append(guard(text) if isinstance(value, str) else text)
-        lines.append(line)
-    return csv_text(lines)
+    columns = []
+    for name, *cells in zip(table.columns, *table.rows, strict=True):
+        columns.append([name, *(_plain(cell, "value") for cell in cells)])
+        for part in ("sd", "low", "high"):
+            if any(getattr(cell, part, None) is not None for cell in cells):
+                columns.append([f"{name} ({part})", *(_plain(cell, part) for cell in cells)])
+    return csv_text(zip(*columns, strict=True))
+
+
+def _plain(cell: Cell, part: str) -> str:
+    value = getattr(cell, part, cell if part == "value" else None)
+    if isinstance(value, float):
+        return f"{value:z.{getattr(cell, 'digits', 1)}f}"
+    return "" if value is None else guard(str(value))
 
 
 def to_latex(table: Table) -> str:

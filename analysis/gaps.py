@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from analysis import stats
-from analysis.join import Lines, column, right
-from analysis.tables import Cell, Table
-from data.predictions import majority
+from analysis.join import column, right
+from analysis.tables import Table
+from data.predictions import Lines, majority
 
 
 def with_cues(partial: Sequence[Lines]) -> np.ndarray:
@@ -34,17 +34,9 @@ def label_mix(labels: np.ndarray) -> str:
     return ", ".join(f"{label} {100 * n / len(labels):.0f}%" for label, n in sorted(Counter(labels.tolist()).items()))
 
 
-def gap_cells(hits: np.ndarray, cue: np.ndarray) -> list[Cell]:
-    """With cues, without, overall, and the gap with its interval."""
-    sides = hits[:, cue], hits[:, ~cue]
-    return [*map(stats.share, sides), stats.share(hits), stats.difference(*sides)]
-
-
-def subsets_table(
-    models: Sequence[Lines], subsets: dict[str, np.ndarray], title: str, notes: Sequence[str] = ()
-) -> Table:
+def subsets_table(models: Sequence[Lines], cue: np.ndarray, title: str, notes: Sequence[str]) -> Table:
     hits, labels = right(models), column(models[0], "label")
-    subsets = subsets | {"overall": np.ones(len(labels), bool)}
+    subsets = {"with cues": cue, "without cues": ~cue, "overall": np.ones_like(cue)}
     rows = [[name, int(m.sum()), stats.share(hits[:, m]), label_mix(labels[m]) or None] for name, m in subsets.items()]
     empty = [f"No example is {name}, so it has no accuracy." for name, m in subsets.items() if not m.any()]
     return Table(title, ["subset", "n", "accuracy", "label mix"], rows, [*notes, *empty])
@@ -57,3 +49,17 @@ def gap_by_label(models: Sequence[Lines], cue: np.ndarray) -> Table:
         rows.append([name, *(side.shape[1] for side in sides), *map(stats.share, sides), stats.difference(*sides)])
     columns = ["gold label", "n with", "n without", "with cues", "without cues", "gap"]
     return Table("The gap, by label", columns, rows, ["A gap may also mean that the examples without cues are harder."])
+
+
+def perfect_readers_gap(cue: np.ndarray, labels: int, wrong: float = 0.05) -> float:
+    """The gap of a reader that is always right, if the share `wrong` of the gold labels were changed at random.
+
+    The reader then loses those rows, and most of them land without cues, since the splitting model seldom gives the
+    changed label.
+    """
+    share = cue.mean()
+    lost_with = wrong * (1 - share) / (labels - 1)
+    lost_without = wrong - lost_with
+    error_with = lost_with / (lost_with + (1 - wrong) * share)
+    error_without = lost_without / (lost_without + (1 - wrong) * (1 - share))
+    return float(100 * (error_without - error_with))

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from analysis import stats
-from analysis.join import Lines, column, has_logits, logits, right
+from analysis.join import column, has_logits, logits, right
 from analysis.tables import Cell, Number, Table
 from data.cli import InputError
 from data.labels import unknown_label
+from data.predictions import Lines
 from data.tasks import HANS, Row
 
 HALVES = ["with cues", "without cues"]
-LABEL_OF = dict(zip(HALVES, HANS.labels, strict=True))
 
 
 def entailed(lines: Lines) -> np.ndarray:
@@ -33,30 +33,18 @@ def entailment_scores(lines: Lines) -> np.ndarray:
     return scores[:, 0] - np.logaddexp.reduce(scores[:, 1:], axis=1)
 
 
-def has_auc(models: Sequence[Lines]) -> bool:
-    positive = entailed(models[0])
-    return has_logits(models) and positive.any().item() and not positive.all()
-
-
 def hans_auc(models: Sequence[Lines]) -> Number | None:
-    if not has_auc(models):
-        return None
+    """The chance that an entailed pair gets a higher entailment score than another. It needs logits, and both kinds."""
     positive = entailed(models[0])
-    return stats.spread([stats.auc(entailment_scores(lines), positive) for lines in models])
+    if has_logits(models) and 0 < positive.mean() < 1:
+        return stats.spread(100 * placements(models)[:, positive].mean(1))
+    return None
 
 
 def placements(models: Sequence[Lines]) -> np.ndarray:
     """(models, examples): each example's part of the AUC."""
     positive = entailed(models[0])
     return np.array([stats.placements(entailment_scores(lines), positive) for lines in models])
-
-
-def trade_off(lines: Lines) -> np.ndarray:
-    """The ROC curve: (thresholds, 2) accuracies with cues and without, as the threshold for entailment falls."""
-    positive = entailed(lines)[np.argsort(-entailment_scores(lines), kind="stable")]
-    with_cues = np.append(0, positive.cumsum()) / positive.sum()
-    without = 1 - np.append(0, (~positive).cumsum()) / (~positive).sum()
-    return 100 * np.stack([with_cues, without], axis=1)
 
 
 def moved_threshold(untuned: Lines, tuned: Sequence[Lines]) -> list[Lines]:
@@ -68,15 +56,6 @@ def moved_threshold(untuned: Lines, tuned: Sequence[Lines]) -> list[Lines]:
     highest = set(np.argsort(-entailment_scores(untuned), kind="stable")[:count].tolist())
     answers = ["entailment" if n in highest else "non-entailment" for n in range(len(untuned))]
     return [[line.replaced({"prediction": answer}) for line, answer in zip(untuned, answers, strict=True)]]
-
-
-def entailment_against(lines: Lines, rival: str) -> Lines:
-    """Another way to get HANS's two answers from three: entailment against one other label alone."""
-    rescored = []
-    for line in lines:
-        yes = line["logits"]["entailment"] > line["logits"][rival]
-        rescored.append(line.replaced({"prediction": "entailment" if yes else "non-entailment"}))
-    return rescored
 
 
 def summary(models: Sequence[Lines]) -> list[Cell]:
@@ -108,21 +87,16 @@ def table_by(models: Sequence[Lines], key: str) -> Table:
     return Table(f"By {key}", [key, "gold label", "n", "accuracy"], rows)
 
 
-def unchanged(models: Sequence[Lines], shuffled: Sequence[Lines], rows: np.ndarray) -> tuple[Number, Number]:
-    """The share of two-way predictions that survive shuffling, and the share that would by chance."""
-    before, after = (np.array([two_way(lines) for lines in side])[:, rows].tolist() for side in (models, shuffled))
-    same, chance = stats.unchanged(before, after)
-    return same, Number(chance)
-
-
 def shuffle_table(models: Sequence[Lines], shuffled: Sequence[Lines]) -> Table:
-    before, after, rows = right(models), right(shuffled), []
+    before, after = right(models), right(shuffled)
+    answers = np.array([list(map(two_way, models)), list(map(two_way, shuffled))])  # (2, models, examples)
+    rows = []
     for heuristic, label, m in [*groups(models[0], "heuristic"), ("all", "both", np.ones(len(models[0]), bool))]:
         accuracies = stats.share(before[:, m]), stats.share(after[:, m])
-        rows.append([heuristic, label, int(m.sum()), *accuracies, *unchanged(models, shuffled, m)])
+        rows.append([heuristic, label, int(m.sum()), *accuracies, *stats.unchanged(*answers[:, :, m].tolist())])
     columns = ["heuristic", "gold label", "n", "in order", "shuffled", "same prediction", "by chance"]
     notes = []
-    if has_auc([*models, *shuffled]):
+    if hans_auc([*models, *shuffled]):
         notes.append(f"The AUC is {hans_auc(models)} in order, and {hans_auc(shuffled)} shuffled.")
     return Table("With each sentence's words shuffled", columns, rows, notes)
 

@@ -6,11 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from data.cli import InputError, note
-from data.labels import is_right, note_better_numbering, unknown_label
-from data.predictions import COPIED, on_ids_of, read_predictions
+from data.labels import can_give, is_right, note_better_numbering, unknown_label
+from data.predictions import COPIED, Lines, by_id, read_labels
 from data.tasks import NLI, Row, is_edit
-
-Lines = list[Row]  # one model's predictions
 
 
 def load(
@@ -19,61 +17,49 @@ def load(
     data: list[Row] | None = None,
     prediction_map: Mapping[str, str] = {},
 ) -> list[Lines]:
-    models = [read_predictions(path, label_map, prediction_map) for path in paths]
-    return join(models, [str(path) for path in paths], data)
+    return join([read_labels(path, label_map, prediction_map) for path in paths], list(map(str, paths)), data)
 
 
 def join(models: Sequence[Lines], names: Sequence[str], data: list[Row] | None = None) -> list[Lines]:
-    """Each model's lines in one order, with gold labels: the order of `data`, or else of the first model."""
-    as_read = models
-    if data:
-        models = [on_ids_of(data, lines) for lines in models]
-    by_id = [{line["id"]: line for line in lines} for lines in models]
-    rows = data or models[0]
-    for name, lines in zip(names, by_id, strict=True):
-        if missing := [row for row in rows if row["id"] not in lines]:
+    """Each model's lines with gold labels, in one order: that of `data`, or else of the first model that has labels."""
+    rows = data or max(models, key=lambda lines: "label" in lines[0])
+    for row in rows:
+        if "label" not in row:
+            raise InputError(f"{row.where}: no gold label for {row['id']!r}; pass the labelled rows with --data")
+    gold = [{key: row[key] for key in ("id", *COPIED) if key in row} for row in rows]
+    joined = []
+    for name, lines in zip(names, models, strict=True):
+        line_of = by_id(rows, lines)
+        if missing := [row for row in rows if row["id"] not in line_of]:
             cause = f"{name} lacks {len(missing)} of {len(rows)} ids, such as {missing[0]['id']!r} ({missing[0].where})"
             raise InputError(f"{cause}; predict the same rows, or pass the --eval-limit that it was made with")
         if len(lines) > len(rows) and not data:
-            raise InputError(f"{name} has {len(lines) - len(rows)} ids that {names[0]} lacks; predict the same rows")
+            raise InputError(f"{name} has {len(lines) - len(rows)} ids that another file lacks; predict the same rows")
         if len(lines) > len(rows):
             note(f"{name}: using {len(rows)} of its {len(lines)} predictions; the others are not among the rows scored")
-    joined: list[Lines] = [[] for _ in models]
-    for row in rows:
-        versions = [row, *(lines[row["id"]] for lines in by_id)]
-        gold = {key: version[key] for version in reversed(versions) for key in COPIED if key in version}
-        if "label" not in gold:
-            raise InputError(f"{row.where}: no gold label for {row['id']!r}; pass the labelled rows with --data")
-        if odd := [version for version in versions if version.get("label", gold["label"]) != gold["label"]]:
-            raise InputError(f"{odd[0].where}: the gold label of {row['id']!r} is {gold['label']!r} in another file")
-        for ordered, version in zip(joined, versions[1:], strict=True):
-            ordered.append(version.replaced(gold))
-    check_labels(joined, names, rows)
-    for name, raw, keyed, ordered in zip(names, as_read, models, joined, strict=True):
-        given = {line["id"]: getattr(written, "given", "") for written, line in zip(raw, keyed, strict=True)}
-        answers, labels = ([line[key] for line in ordered] for key in ("prediction", "label"))
-        note_better_numbering([given[row["id"]] for row in rows], answers, labels, name)
+        joined.append([line_of[keys["id"]].replaced(keys) for keys in gold])
+    _check_labels(joined, names, rows)
     return joined
 
 
-def check_labels(models: Sequence[Lines], names: Sequence[str], rows: list[Row]) -> None:
-    gold = {line["label"] for line in models[0]}
-    scored = {name: set(lines[0]["logits"]) for name, lines in zip(names, models, strict=True) if "logits" in lines[0]}
-    known = gold.union(*scored.values(), (row["original"]["label"] for row in rows if is_edit(row)))
+def _check_labels(models: Sequence[Lines], names: Sequence[str], rows: list[Row]) -> None:
+    """Refuse models of different tasks, and answers that are no label: either would only show as a poor accuracy."""
+    gold = {row["label"] for row in rows}
+    scored = {label for lines in models for label in lines[0].get("logits", ())}
+    known = gold | scored | {row["original"]["label"] for row in rows if is_edit(row)}
     if gold <= {*NLI, "non-entailment"}:
-        known |= {*NLI} if "non-entailment" not in gold and gold != {"entailment"} else {*NLI, "non-entailment"}
-    for name, labels in scored.items():
-        others = set.union(*scored.values()) if "non-entailment" not in gold else labels  # on HANS, 2 and 3 may mix
-        if lacking := (others - labels) | {g for g in gold if not any(is_right(label, g) for label in labels)}:
-            cause = f"{name} scores {', '.join(sorted(labels))}, but not {min(lacking)!r}"
-            raise InputError(
-                f"{cause}; give predictions for one task, or rename the model's labels with --prediction-map"
-            )
-    for line in (line for lines in models for line in lines):
-        if line["prediction"] not in known:
-            raise InputError(
-                f"{line.where}: {unknown_label(line['prediction'], sorted(known), '--prediction-map or --label-map')}"
-            )
+        known |= {*NLI, "non-entailment"} if gold == {"entailment"} else set(NLI)
+    needed = gold if "non-entailment" in gold else gold | scored  # on HANS, models of two and three labels may mix
+    for name, lines in zip(names, models, strict=True):
+        labels = lines[0].get("logits")
+        if labels and (lacking := [label for label in needed if not can_give(labels, label)]):
+            remedy = "give predictions for one task, or rename the model's labels with --prediction-map"
+            raise InputError(f"{name} scores {', '.join(labels)}, but not {min(lacking)!r}; {remedy}")
+        for line in lines:
+            if line["prediction"] not in known:
+                cause = unknown_label(line["prediction"], sorted(known), "--prediction-map or --label-map")
+                raise InputError(f"{line.where}: {cause}")
+        note_better_numbering([line.get("as given", "") for line in lines], lines, name)
 
 
 def column(lines: Sequence[Row], key: str) -> np.ndarray:
@@ -83,8 +69,8 @@ def column(lines: Sequence[Row], key: str) -> np.ndarray:
 
 
 def right(models: Sequence[Lines]) -> np.ndarray:
-    """(models, examples)"""
-    return np.array([[is_right(line["prediction"], line["label"]) for line in lines] for lines in models], dtype=bool)
+    """(models, examples): whether each prediction is right."""
+    return np.array([[is_right(line["prediction"], line["label"]) for line in lines] for lines in models])
 
 
 def has_logits(models: Sequence[Lines]) -> bool:

@@ -10,10 +10,10 @@ from itertools import product
 import numpy as np
 
 from analysis import stats
-from analysis.join import Lines, logits, right
+from analysis.join import logits, right
 from analysis.tables import Number
 from data.labels import is_right
-from data.predictions import log_softmax
+from data.predictions import Lines, log_softmax
 
 _DRAWS = 400
 _MOST_SHIFTS = 700
@@ -27,7 +27,7 @@ class Side:
     name: str
     before: list[Lines]
     after: list[Lines]
-    bias: Lines | None = None
+    bias: Sequence[Lines] = ()  # one, or none
 
 
 def _grid(scores: np.ndarray) -> list[np.ndarray]:
@@ -63,8 +63,8 @@ def _shifted_hits(sides: Sequence[Side], seed: int) -> list[np.ndarray]:
         for n, label in enumerate(labels):
             would_be_right[:, n] = [is_right(label, line["label"]) for line in side.before[seed]]
         moves = list(constants)
-        if side.bias:
-            log_b = log_softmax(logits(side.bias, labels)).clip(min=-30)
+        for lines in side.bias:
+            log_b = log_softmax(logits(lines, labels)).clip(min=-30)
             moves += [sign * multiple * log_b for sign, multiple in product((-1, 1), _BIAS_MULTIPLES)]
         hits.append(np.array([would_be_right[np.arange(len(own)), (own + move).argmax(1)] for move in moves]))
     return hits

@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -38,18 +37,16 @@ def student_t(degrees: int, level: float = 0.95) -> float:
     return math.sqrt(degrees) * math.tan(np.interp(level * mass[-1], mass, angles))
 
 
-def widened(by_seed: np.ndarray, below: float, above: float) -> Number:
+def _interval(value: float, sd: float | None, below: float, above: float, least: float = -100) -> Number:
+    """It is cut to what the number can be. That of two seeds may reach far beyond."""
+    return Number(value, sd, max(least, value - below), min(max(100, -least), value + above))
+
+
+def widened(by_seed: np.ndarray, below: float, above: float, least: float = -100) -> Number:
     """A mean with its interval: `below` and `above` are the examples' part, and the seeds' own is added to them."""
     mean = spread(100 * by_seed)
     seeds = student_t(len(by_seed) - 1) * mean.sd / math.sqrt(len(by_seed)) if mean.sd else 0
-    low = mean.value - math.hypot(100 * below, seeds)
-    high = mean.value + math.hypot(100 * above, seeds)
-    return Number(mean.value, mean.sd, low, high)
-
-
-def clipped(number: Number, least: float, most: float) -> Number:
-    """Cut an interval to what the number can be. That of two seeds may reach far beyond."""
-    return Number(number.value, number.sd, max(least, number.low or 0), min(most, number.high or 0))
+    return _interval(mean.value, mean.sd, math.hypot(100 * below, seeds), math.hypot(100 * above, seeds), least)
 
 
 def each_or_mean_above(estimate: Callable[[np.ndarray], Number], by_seed: np.ndarray, threshold: float) -> bool:
@@ -62,8 +59,7 @@ def proportion(hits: np.ndarray) -> Number:
     """(seeds, examples) -> the share of hits, with Wilson's interval."""
     p = float(hits.mean())
     low, high = wilson(p, hits.shape[1])
-    wide = widened(hits.mean(1), p - low, high - p)
-    return clipped(wide, 0, 100)
+    return widened(hits.mean(1), p - low, high - p, least=0)
 
 
 def difference(a: np.ndarray, b: np.ndarray) -> Number | None:
@@ -72,8 +68,7 @@ def difference(a: np.ndarray, b: np.ndarray) -> Number | None:
         return None
     p, q = float(a.mean()), float(b.mean())
     (p_low, p_high), (q_low, q_high) = wilson(p, a.shape[1]), wilson(q, b.shape[1])
-    wide = widened(a.mean(1) - b.mean(1), math.hypot(p - p_low, q_high - q), math.hypot(p_high - p, q - q_low))
-    return clipped(wide, -100, 100)
+    return widened(a.mean(1) - b.mean(1), math.hypot(p - p_low, q_high - q), math.hypot(p_high - p, q - q_low))
 
 
 def paired(changes: np.ndarray) -> Number | None:
@@ -81,27 +76,13 @@ def paired(changes: np.ndarray) -> Number | None:
     if changes.shape[1] < 2:
         return None
     half = Z * changes.mean(0).std(ddof=1) / math.sqrt(changes.shape[1])
-    return clipped(widened(changes.mean(1), half, half), -100, 100)
-
-
-def bootstrap(groups: np.ndarray, statistic: Callable[[np.ndarray], Any], draws: int = 1000) -> np.ndarray:
-    """`statistic(row weights)` for each of many resamples of whole groups, which are numbered from 0."""
-    rng, count = np.random.default_rng(0), int(groups.max()) + 1
-    weights = (np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(draws))
-    return np.array([statistic(w.astype(float)[groups]) for w in weights])
-
-
-def auc(scores: np.ndarray, positive: np.ndarray) -> float:
-    """The chance, in percent, that a positive example outscores a negative one. A tie counts half."""
-    negatives, positives = np.sort(scores[~positive]), scores[positive]
-    beaten = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
-    return float(100 * beaten.mean() / (2 * len(negatives)))
+    return widened(changes.mean(1), half, half)
 
 
 def placements(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
-    """For each example, the share of the other side that it is ordered rightly against. Either side's mean is the AUC.
+    """For each example, the share of the other side that it is ordered rightly against. A tie counts half.
 
-    So an AUC is a mean over examples, and two of them can be compared example by example (DeLong et al. 1988).
+    Either side's mean is the AUC, so two AUCs can be compared example by example (DeLong et al. 1988).
     """
     shares = np.empty(len(scores))
     for side, signed in ((positive, scores), (~positive, -scores)):
@@ -111,12 +92,24 @@ def placements(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
     return shares
 
 
+def _half_width(values: np.ndarray, side: np.ndarray) -> float:
+    """Of the interval for a sum or difference of two means: that of the examples on `side`, and that of the rest."""
+    by_example = values.mean(0)
+    return Z * math.sqrt(sum(by_example[x].var(ddof=1) / x.sum() for x in (side, ~side)))
+
+
 def mean_placement(shares: np.ndarray, positive: np.ndarray) -> Number:
     """(seeds, examples) `placements`, or differences of them -> the AUC, or its change, with an interval."""
-    by_example = shares.mean(0)
-    variance = sum(by_example[side].var(ddof=1) / side.sum() for side in (positive, ~positive))
-    half = Z * math.sqrt(variance)
-    return clipped(widened(shares[:, positive].mean(1), half, half), -100, 100)
+    half = _half_width(shares, positive)
+    return widened(shares[:, positive].mean(1), half, half)
+
+
+def change_in_gap(changes: np.ndarray, cue: np.ndarray) -> Number | None:
+    """(seeds, examples) differences on the same examples -> their mean with cues minus their mean without."""
+    if min(cue.sum(), (~cue).sum()) < 2:
+        return None
+    half = _half_width(changes, cue)
+    return widened(changes[:, cue].mean(1) - changes[:, ~cue].mean(1), half, half, least=-200)
 
 
 def chance_agreement(a: Sequence[str], b: Sequence[str]) -> float:
@@ -161,32 +154,4 @@ def with_two_groups(value: float, half_width: float, before: np.ndarray, after: 
         degrees = sum(variances) ** 2 / sum(v**2 / (len(group) - 1) for v, group in zip(variances, groups, strict=True))
         seeds = student_t(int(degrees + 1e-9)) * math.sqrt(sum(variances))
     half = math.hypot(half_width, seeds)
-    return clipped(Number(value, None, value - half, value + half), -100, 100)
-
-
-def binomial_tail(hits: int, n: int, p: float) -> float:
-    """The exact chance of `hits` or more in `n` tries. At or below the mean it is not worked out, and is given as 1."""
-    if hits <= n * p:
-        return 1.0
-    if p <= 0:
-        return 0.0
-    ways = math.lgamma(n + 1) - math.lgamma(hits + 1) - math.lgamma(n - hits + 1)
-    first = math.exp(ways + hits * math.log(p) + (n - hits) * math.log1p(-p))
-    more = np.arange(hits, min(n, hits + 2000))
-    ratios = (n - more) / (more + 1) * p / (1 - p)  # of each term to the one before
-    return min(1.0, first * (1 + float(ratios.cumprod().sum())))
-
-
-def design_effect(residuals: np.ndarray, groups: np.ndarray) -> float:
-    """How many rows are worth one independent row, given that those of a group may err together. At least 1."""
-    numbers = np.sort(groups).searchsorted(groups)  # small ones, which equal groups share
-    sums = np.bincount(numbers, residuals)
-    return max(1.0, float(sums @ sums) / max(float(residuals @ residuals), 1e-12))
-
-
-def student_tail(t: float, degrees: int) -> float:
-    """The chance that Student's distribution lies above `t`."""
-    angles = np.linspace(math.atan(t / math.sqrt(degrees)), math.pi / 2, 401)  # as in `student_t`
-    middles = (angles[1:] + angles[:-1]) / 2
-    whole = math.sqrt(math.pi) * math.exp(math.lgamma(degrees / 2) - math.lgamma((degrees + 1) / 2))
-    return float(np.mean(np.cos(middles) ** (degrees - 1)) * (angles[-1] - angles[0]) / whole)
+    return _interval(value, None, half, half)

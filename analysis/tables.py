@@ -26,8 +26,11 @@ class Number:
         return self.high is not None and self.high < x
 
     def __str__(self) -> str:
-        text = f"{self.value:z.{self.digits}f}" + ("" if self.sd is None else f" ± {self.sd:.{self.digits}f}")
-        return text + ("" if self.low is None else f" [{self.low:z.{self.digits}f}, {self.high:z.{self.digits}f}]")
+        """With its interval if it has one, or else with its spread."""
+        value, sd, low, high = (f"{x or 0:z.{self.digits}f}" for x in (self.value, self.sd, self.low, self.high))
+        if self.low is not None:
+            return f"{value} [{low}, {high}]"
+        return value if self.sd is None else f"{value} ± {sd}"
 
 
 Cell = Number | float | int | str | None  # a float is a percentage, an int is a count, and None has no value
@@ -51,7 +54,7 @@ def escape(text: str) -> str:
     """Text that Markdown shows as it is: no emphasis, links, HTML, formulas or table breaks."""
     interval = r"\[-?[\d.]+, -?[\d.]+\](?![(\[:])"  # no link, so its brackets need no backslash
     special = r"[\\`*<>\[\]|$&~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
-    return re.sub(f"({interval})|{special}", lambda found: found[1] or "\\" + found[0], " ".join(text.split()))
+    return re.sub(f"({interval})|{special}", lambda match: match[1] or "\\" + match[0], " ".join(text.split()))
 
 
 def render(table: Table, markdown: bool = False) -> str:
@@ -95,9 +98,9 @@ def add_json_flag(parser: Any) -> None:
 
 
 def show(tables: Sequence[Table], path: Path | None = None, **more: Any) -> None:
+    if path:
+        write_json(path, {"tables": [table_json(table) for table in tables], **more})
     if IS_MAIN:
-        if path:
-            write_json(path, {"tables": [table_json(table) for table in tables], **more})
         print("\n".join(map(render, tables)))
 
 

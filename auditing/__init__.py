@@ -2,5 +2,3 @@
 
 The files here find the data's shortcuts. asking/ gets a model's answers, judging/ weighs them, and report/ tells of it.
 """
-
-import compat  # noqa: F401  (keeps released import paths working)

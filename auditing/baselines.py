@@ -11,12 +11,11 @@ from analysis.tables import Number
 from auditing.features import choice_words, rules_of_the_data
 from auditing.rows import SMALL, Data, Part, checksums
 from auditing.verdict import MIN_CONTEXTS
+from auditing.words import chunks, number_by_high_bits
 from data.predictions import NO_CHOICE
-from data.sampling import folds_by_context, out_of_fold
 from data.tokens import Ragged
-from model.choice_ngrams import fit_choices
-from model.ngrams import CHUNK, LONGEST, MULTIPLIER, bag_logits, fit_bags, hash_texts, schedule, word_hashes
-from model.numbering import number_by_high_bits
+from model.bags import Bags, held_out_logits, out_of_fold
+from model.ngrams import CHUNK, LONGEST, MULTIPLIER, hash_texts, word_hashes
 
 TARGET, CONTEXT, BOTH = "n-grams, target alone", "n-grams, context alone", "n-grams, both"
 CHOICES, TEXT = "n-grams, choices alone", "n-grams on the text"
@@ -54,14 +53,8 @@ class Ngrams:
         if not data.in_folds:
             self.has_context[data.by_rank(data.train.rows)[QUICK:]] = False
         texts = [choice_words(data)] if data.task.choices else list(map(self._words, data.task.fields))
-        values, counts = [], []
-        self.size = 0
-        for text in texts:
-            bags = self._numbered(text)
-            values.append(np.add(bags.values, self.size, out=bags.values))
-            counts.append(bags.counts)
-            self.size = int(values[-1].max()) + 1
-        self.bags = Ragged(np.concatenate(values), np.concatenate(counts))
+        self.texts = dict(zip(data.task.fields, map(self._numbered, texts), strict=False))
+        self.gold = np.eye(len(data.task.labels), dtype=np.float32)[data.train.gold]
 
     def _words(self, field: str) -> Ragged:
         text = self.data.words[field]
@@ -71,11 +64,10 @@ class Ngrams:
 
     def _numbered(self, text: Ragged) -> Ragged:
         hashes = word_hashes(self.data.vocabulary)
-        grams = np.empty(
-            LONGEST * (len(text.values) + len(text.counts)), np.uint64
-        )  # what is not filled takes no memory
+        most = LONGEST * (len(text.values) + len(text.counts))
+        grams = np.empty(most, np.uint64)  # what is not filled takes no memory
         filled, by_chunk = 0, []
-        for words in text.chunks(CHUNK):
+        for words in chunks(text, CHUNK):
             chunk = hash_texts(Ragged(hashes[words.values], words.counts))
             grams[filled : filled + len(chunk.values)] = chunk.values
             filled += len(chunk.values)
@@ -92,54 +84,52 @@ class Ngrams:
         kept_counts = np.add.reduceat(is_kept, counts.cumsum() - counts, dtype=np.int64)
         return Ragged(np.unique(numbers[is_kept], return_inverse=True)[1].astype(np.int32), kept_counts)
 
-    def _bags_of(self, rows: np.ndarray, fields: Sequence[str]) -> Ragged:
-        """A bag for each row; in multiple choice, for each of its choices."""
-        if self.data.task.choices:
-            return self.bags.take((rows[:, None] * len(fields) + np.arange(len(fields))).ravel())
-        firsts = np.array([self.data.task.fields.index(field) for field in fields]) * len(self.data.rows)
-        by_field = self.bags.take((rows[:, None] + firsts).ravel())
-        return Ragged(by_field.values, by_field.counts.reshape(len(rows), -1).sum(1))
-
-    def logits(self, fields: Sequence[str], train: np.ndarray, test: np.ndarray, budget: int) -> np.ndarray:
-        """Fit on the rows `train`, and score the rows `test`."""
-        data, labels = self.data, len(self.data.task.labels)
-        if tuple(fields) != data.task.target:
-            train = train[self.has_context[train]]
-        rng = np.random.RandomState(self.seed)
-        train = data.by_rank(train)[rng.permutation(len(train))]
-        gold = np.eye(labels, dtype=np.float32)[data.train.gold[train]]
-        epochs = max(1, min(5, budget // len(train) // (1 + labels // _MANY_LABELS)))
-        steps = schedule(len(train), epochs, 0.5, rng)
+    def _bags(self, fields: Sequence[str]) -> Bags:
+        """A bag for each row, with the n-grams of these fields; in multiple choice, for each of its choices."""
+        data = self.data
         if data.task.choices:
-            absent = np.where(data.offered, 0, NO_CHOICE).astype(np.float32)
-            weights = fit_choices(self._bags_of(train, fields), self.size, gold, steps, absent[train])[:, None]
-            # A tie is broken by the choices' text, or else the first place would always win it.
-            texts = checksums(row[field] for row in data.rows_of(test) for field in fields).reshape(len(test), -1)
-            bias = absent[test] + (1e-5 * texts / 2**32).astype(np.float32)
-        else:
-            weights, bias = fit_bags(self._bags_of(train, fields), self.size, gold, steps)
-        scores = []
-        for some in np.array_split(test, 1 + len(test) * labels // 30_000):
-            bags = self._bags_of(some, fields)
-            scores.append(bag_logits(weights.take(bags.values, axis=0), bags.counts).reshape(len(some), -1))
-        return np.concatenate(scores) + bias
+            (text,) = self.texts.values()
+            return Bags(text, text.values.max() + 1, np.where(data.offered, 0, NO_CHOICE).astype(np.float32))
+        if len(fields) == 1:
+            return Bags(self.texts[fields[0]], self.texts[fields[0]].values.max() + 1)
+        values, size = [], 0
+        for field in fields:  # a word is another feature in another field
+            values.append(self.texts[field].values + size)
+            size = int(values[-1].max()) + 1
+        counts = np.stack([self.texts[field].counts for field in fields])
+        row_by_row = np.arange(counts.size).reshape(counts.shape).T.ravel()
+        joined = Ragged(np.concatenate(values), counts.ravel()).take(row_by_row)
+        return Bags(Ragged(joined.values, counts.sum(0)), size)
+
+    def _epochs(self, budget: int, rows: int) -> int:
+        return max(1, min(5, budget // rows // (1 + len(self.data.task.labels) // _MANY_LABELS)))
+
+    def _untied(self, logits: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """A tie is broken by the choices' text, or else the first place would always win it."""
+        choices = self.data.task.choices
+        if choices:
+            texts = checksums(row[field] for row in self.data.rows_of(rows) for field in choices)
+            logits = logits + 1e-5 * texts.reshape(logits.shape) / 2**32
+        return logits.astype(np.float32)
 
     def out_of_fold(self, fields: Sequence[str], rows: np.ndarray) -> np.ndarray:
         """Logits for training rows, each from a fit that saw neither the row nor its context."""
-        _, contexts = np.unique(self.data.contexts[rows], return_inverse=True)
-        fold_of = folds_by_context(contexts, 5 if len(rows) <= 2 * SMALL or self.data.in_folds else 2, self.seed)
-
-        def score(fitted: np.ndarray, held_out: np.ndarray) -> np.ndarray:
-            return self.logits(fields, rows[fitted], rows[held_out], QUICK)
-
-        return out_of_fold(fold_of, len(self.data.task.labels), score).astype(np.float32)
+        order = self.data.rank[rows].argsort()  # so that the order of the file plays no part
+        _, contexts = np.unique(self.data.contexts[rows[order]], return_inverse=True)
+        folds = 5 if len(rows) <= 2 * SMALL or self.data.in_folds else 2
+        epochs = self._epochs(QUICK, max(1, len(rows) * (folds - 1) // folds))
+        logits = out_of_fold(self._bags(fields), self.gold, rows[order], contexts, self.seed, folds, epochs)
+        return self._untied(logits[order.argsort()], rows)
 
     def on_test(self, fields: Sequence[str], among: np.ndarray) -> np.ndarray:
         """Logits for the test rows `among` all rows, from a fit on the training rows among them."""
         train, test = (part.rows[among[part.rows]] for part in (self.data.train, self.data.test))
         if self.data.in_folds:
             return self.out_of_fold(fields, train)
-        return self.logits(fields, train, test, THOROUGH if tuple(fields) == self.data.task.target else QUICK)
+        is_target = tuple(fields) == self.data.task.target
+        train = self.data.by_rank(train if is_target else train[self.has_context[train]])
+        epochs = self._epochs(THOROUGH if is_target else QUICK, len(train))
+        return self._untied(held_out_logits(self._bags(fields), self.gold, train, test, self.seed, epochs), test)
 
 
 def inputs(data: Data) -> dict[str, tuple[str, ...]]:

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from analysis import stats
+from auditing import tails
 from auditing.features import ENDINGS, MIN_ROWS, STYLE, Feature, whole_word, written
 from auditing.rows import Data, Part
-from data.sampling import folds_by_context
-from data.tokens import is_unspaced
+from auditing.words import is_unspaced
+from model.bags import folds_by_context
 
 RIGHT, WRONG = "right", "wrong"  # what a cue says of a choice
 FALSE_DISCOVERIES = 0.01
@@ -54,11 +55,11 @@ class Tally:
     def chance_above(self, rate: float) -> float:
         """The exact chance of so high a share, if the true one were `rate`."""
         n = round(self.independent)
-        return stats.binomial_tail(math.floor(self.share * n + 1e-9), n, rate)
+        return tails.binomial_tail(math.floor(self.share * n + 1e-9), n, rate)
 
     def chance_below(self, rate: float) -> float:
         n = round(self.independent)
-        return stats.binomial_tail(math.floor((1 - self.share) * n + 1e-9), n, 1 - rate)
+        return tails.binomial_tail(math.floor((1 - self.share) * n + 1e-9), n, 1 - rate)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """All that an audit found, as a value. auditing/report/ puts it into words, tables and charts."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ class Sources:
 
     @property
     def data_files(self) -> list[Path]:
-        return list(dict.fromkeys(filter(None, [self.train, *self.train_files, self.test, *self.test_files])))
+        return list(dict.fromkeys([*self.train_files, *self.test_files]))
 
 
 def keys_of(model: ModelFinding) -> dict[str, Any]:
@@ -69,11 +69,7 @@ class Facts:
     plan: Plan
     of_model: ModelFinding  # the one that relies most
     sources: Sources
-    by_name: Mapping[str, ModelFinding] = field(default_factory=dict)
-
-    @property
-    def of_models(self) -> Mapping[str, ModelFinding]:
-        return self.by_name or ({self.sources.model: self.of_model} if self.of_model.answers else {})
+    of_models: Mapping[str, ModelFinding]  # by name
 
     @property
     def models(self) -> dict[str, dict[str, Any]]:

@@ -12,9 +12,10 @@ from functools import cache, partial
 import numpy as np
 
 from auditing.rows import Data
+from auditing.words import is_unspaced, overlap_shares, row_numbers
 from data.cli import InputError
 from data.tasks import bare
-from data.tokens import Ragged, is_unspaced, is_word, overlap_shares, words
+from data.tokens import Ragged, is_word, words
 
 MIN_ROWS = 10  # rarer features are not tested
 CHOICE = "choice"  # the field of a word that belongs to any of the choices
@@ -103,7 +104,7 @@ def _common(keys: np.ndarray, unit: np.ndarray, units: int) -> Iterator[tuple[in
 
 
 def _words_and_pairs(data: Data, field: str, text: Ragged) -> Iterator[Feature]:
-    size, unit = len(data.vocabulary), text.row_numbers()
+    size, unit = len(data.vocabulary), row_numbers(text)
     for word, units in _common(text.values.astype(np.int64), unit, len(text.counts)):
         yield _word_feature(field, data.vocabulary[word], units)
     are_words = _is_word(data)[text.values]
@@ -121,7 +122,7 @@ def named_feature(data: Data, phrase: str, within: str = "") -> Feature:
     numbers = [data.vocabulary.index(word) if word in data.vocabulary else -1 for word in wanted]
     found = {}
     for field, text in reversed(_texts(data).items()):
-        unit = text.row_numbers()
+        unit = row_numbers(text)
         starts = np.flatnonzero(text.values == numbers[0])
         for offset, number in enumerate(numbers[1:], 1):
             starts = starts[starts + offset < len(unit)]

@@ -67,7 +67,7 @@ def ask_and_judge(
         used = {getattr(row, "host", "") for row in plan.asked.get(CUES, ())}
         left -= sum(map(len, more.values()))
         suspects = suspects[: max(_MOST_SUSPECTS, left // 100)]
-        more |= cue_trials(trials, suspects, [host for host in hosts if host.host not in used], left).asked
+        more[CUES] = cue_trials(trials, suspects, [host for host in hosts if host.host not in used], left)
     for probe, rows in more.items():
         if rows:
             answers[probe] = answers[probe].followed_by(asker.ask(rows)) if probe in answers else asker.ask(rows)

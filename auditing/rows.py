@@ -12,9 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from auditing.python_tables import python_records
+from auditing.words import chunks
 from data.cli import InputError
+from data.formats.records import as_rows
 from data.labels import is_right, unknown_label
-from data.reader import read_task
+from data.reader import check_rows, fields_to_read, read_task
 from data.sampling import split_by_context, stable_hash
 from data.tasks import HANS, OWN_NAMES, Row, Task, offered, with_labels
 from data.tokens import Ragged, number_words
@@ -71,9 +74,9 @@ class Data:
     def _fingerprints(self) -> dict[str, np.ndarray]:
         hashes = word_hashes(self.vocabulary)
         by_chunk = {
-            field: [_fingerprints_of(hashes, x) for x in text.chunks(CHUNK)] for field, text in self.words.items()
+            field: [_fingerprints_of(hashes, x) for x in chunks(text, CHUNK)] for field, text in self.words.items()
         }
-        return {field: np.concatenate(chunks) for field, chunks in by_chunk.items()}
+        return {field: np.concatenate(parts) for field, parts in by_chunk.items()}
 
     def fingerprint(self, fields: Sequence[str], in_any_order: bool = False) -> np.ndarray:
         """(rows,) a random-looking number, which rows share if these fields have the same words."""
@@ -105,7 +108,7 @@ class Data:
         return np.zeros(len(self.rows))
 
     def crowding(self, residuals: np.ndarray, rows: np.ndarray) -> float:
-        """`stats.design_effect`, by contexts or by targets, whichever is larger. It is called too often to sort."""
+        """`tails.design_effect`, by contexts or by targets, whichever is larger. It is called too often to sort."""
         largest = own = max(float(residuals @ residuals), 1e-12)
         for groups in (self.contexts[rows], self.targets[rows]):
             np.add.at(self._sums, groups, residuals)
@@ -142,16 +145,29 @@ def name_of(source: Rows, role: str) -> str:
 
 
 def read_both(
-    train: Rows, test: Rows | None, task: Task, label_map: Mapping[str, str], **options: Any
+    train: Rows,
+    test: Rows | None,
+    task: Task,
+    label_map: Mapping[str, str],
+    columns: Sequence[str],
+    right: str | None,
+    also: Sequence[str],
 ) -> tuple[Task, list[Row], list[Row]]:
-    """The `options` are those of `read_task`."""
-    task, train_rows = read_task(paths_of(train) or train, task, label_map, name="train", **options)
+    """The task with its labels, the training rows and the test rows. The options are those of `read_task`."""
+
+    def read(source: Rows, task: Task, name: str) -> tuple[Task, list[Row]]:
+        if paths_of(source):
+            return read_task(paths_of(source), task, label_map, True, columns, right, also)
+        rows = as_rows(python_records(source, name), *fields_to_read(task, not right, also))
+        return check_rows(rows, task, label_map, True, right, name)
+
+    task, train_rows = read(train, task, "train")
     task = with_labels(task, train_rows, Path(name_of(train, "train")))
     if test is None:
         return task, train_rows, []
     # The test labels are checked here, since they may be two-way where training's are three-way.
     unchecked = replace(task, labels=task.choices)
-    widened, test_rows = read_task(paths_of(test) or test, unchecked, label_map, name="test", **options)
+    widened, test_rows = read(test, unchecked, "test")
     if task.choices:
         return widened, train_rows, test_rows
     for row in test_rows:

@@ -91,7 +91,8 @@ def audit(
     """
     counts = {"eval_limit": eval_limit, "max_rows": max_rows, "probe_size": probe_size, "batch_size": batch_size}
     _check_arguments(counts, _texts(same))
-    models, questions = models_of(model, predictions, prediction_column, lm_eval)
+    gold_names, model_names = _as_names(label_map), _as_names(prediction_map)
+    models, questions = models_of(model, predictions, prediction_column, lm_eval, gold_names)
     if questions:
         if train is not None or test is not None or context or target or choices or right:
             raise InputError("--lm-eval holds the questions too; drop --train, --test and the names of fields")
@@ -105,14 +106,11 @@ def audit(
     for column in answer_columns:
         if fold(column) in map(fold, (*task.fields, label)):
             raise InputError(f"--prediction-column {column} is the text or the gold label; name another field")
-    gold_names, model_names = _as_names(label_map), _as_names(prediction_map)
 
     # The data, and its shortcuts.
     also = [*answer_columns, *_texts(by)]
-    task, train_rows, test_rows = read_both(
-        train, test, task, gold_names, columns=_texts(columns), right=right, also=also
-    )
-    if task.choices and (right or is_always_right(train_rows + test_rows)) and _will_see_our_order(models):
+    task, train_rows, test_rows = read_both(train, test, task, gold_names, _texts(columns), right, also)
+    if task.choices and (right or is_always_right(train_rows + test_rows)) and _can_reorder_choices(models):
         train_rows, test_rows = ([in_order_of_id(row, task) for row in rows] for rows in (train_rows, test_rows))
     data, split = _divided(task, train_rows, test_rows, models, by, seed)
 
@@ -179,8 +177,8 @@ def _check_arguments(sizes: Mapping[str, Any], same: Sequence[str]) -> None:
         raise InputError("--same compares words with each other; give two or more, each once")
 
 
-def _will_see_our_order(models: Sequence[Model]) -> bool:
-    """Answers in a column, or under the rows' own ids, were given to the choices as the file has them."""
+def _can_reorder_choices(models: Sequence[Model]) -> bool:
+    """Not if a model has answered already, in a column or under the rows' own ids: it saw the file's order."""
     ids = [line["id"] for one in models for _, lines in one.files for line in lines]
     return not any(one.column for one in models) and (not ids or any(ORDERED in row_id for row_id in ids))
 

@@ -23,7 +23,6 @@ import numpy as np
 from analysis.tables import Cell, Number, Table, add_json_flag, show
 from data import cli
 from data.cli import InputError, note
-from running.flags import add_device_flags
 
 
 class Case(NamedTuple):
@@ -166,7 +165,7 @@ def main() -> None:
     add("--only", nargs="+", choices=CASES, default=list(CASES), metavar="CASE", help="which cases")
     add("--repeats", type=cli.positive, default=5, metavar="N", help="timed rounds")
     add_json_flag(parser)
-    add_device_flags(parser)
+    cli.add_flags(parser, "--device --precision")
     args = parser.parse_args()
     if not find_spec("transformers"):
         raise InputError("the benchmark needs transformers; pip install -r requirements.lock")

@@ -91,7 +91,7 @@ def ours(folder: Path, method: Method, device: Device, training: bool) -> Side:
     scaler = torch.amp.GradScaler(device.at.type, enabled=device.precision == "fp16")
 
     def train_on(batch: list[Example]) -> None:
-        training_loop(model, method.loss, [(1, batch)], optimizer, scaler, recipe, device)
+        next(training_loop(model, batch, method.loss, Recipe(1, len(batch)), device, optimizer, scaler))
 
     return lambda batch: predict(model, method.logits, batch, len(batch), device), train_on
 

@@ -3,17 +3,13 @@
 python -m data.counter_shots --seed 42 --out runs/shots/42.jsonl
 """
 
-from pathlib import Path
-
-import numpy as np
-
 from data import cli
 from data.files import write_jsonl
 from data.reader import read_examples
 from data.sampling import sample
 from data.splits import load_splits
 from data.tasks import NLI, TASKS, Row
-from data.tokens import text_overlap
+from data.tokens import overlap
 
 
 def counter_shots(ordinary: list[Row], pool: list[Row], seed: int) -> list[Row]:
@@ -24,9 +20,8 @@ def counter_shots(ordinary: list[Row], pool: list[Row], seed: int) -> list[Row]:
         own = own[: len(own) // 2]
         texts = {(row["premise"], row["hypothesis"]) for row in own}
         others = [row for row in pool if row["label"] == label and (row["premise"], row["hypothesis"]) not in texts]
-        shares = text_overlap([row["premise"] for row in others], [row["hypothesis"] for row in others], str.isalnum)
-        most_misleading_first = np.argsort(shares if label == "entailment" else -shares, kind="stable")
-        others = [others[n] for n in most_misleading_first]
+        sign = 1 if label == "entailment" else -1  # so that the rows that mislead most come first
+        others.sort(key=lambda row: sign * overlap(row["premise"], row["hypothesis"], str.isalnum))
         shots += own + sample(others[: max(len(own), len(others) // 50)], len(own), seed)
     return shots
 
@@ -34,9 +29,9 @@ def counter_shots(ordinary: list[Row], pool: list[Row], seed: int) -> list[Row]:
 def main() -> None:
     parser = cli.Parser(__doc__, prog="python -m data.counter_shots")
     add = parser.add_argument
-    add("--data-dir", type=Path, default="corpora", metavar="DIR", help="where MNLI is")
+    cli.add_flags(parser, "--data-dir")
     add("--seed", type=cli.seed, default=42, help="decides both halves")
-    add("--out", type=Path, required=True, metavar="FILE", help="a new file")
+    add("--out", required=True, help="a new file", **cli.FILE)
     args = parser.parse_args()
     if args.out.exists():
         raise cli.InputError(f"{args.out} exists; choose another --out")

@@ -1,6 +1,6 @@
-"""Generated data, for the demo and the tests: HANS-style pairs, and meaningless stand-ins for every data set.
+"""Generated pairs in the style of HANS, for the demo.
 
-python -m data.generate hans --data-dir runs/demo
+python -m data.generate runs/demo/hans/test.jsonl
 """
 
 import random
@@ -8,11 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from data import cli
-from data.files import write_jsonl, write_text
-from data.sampling import few_shot
-from data.tasks import CHOICES, DEFEASIBLE, NLI, Row
+from data.files import check_output, write_jsonl
 
-MARKER = "GENERATED"  # a file in the data folder, which tells a report that its numbers mean nothing
 PEOPLE = "baker pilot nurse farmer dancer painter teacher sailor tailor singer waiter driver".split()
 DID_TO = "thanked followed visited praised called warned greeted admired".split()
 DID = "laughed waited left smiled arrived slept".split()
@@ -33,7 +30,8 @@ PATTERNS = [  # after the three heuristics of McCoy et al. 2019: heuristic, subc
 
 
 def hans_style(each: int = 20) -> list[dict[str, Any]]:
-    rng, rows = random.Random(0), list[dict[str, Any]]()
+    rng = random.Random(0)
+    rows: list[dict[str, Any]] = []
     for heuristic, subcase, premise, hypothesis in PATTERNS:
         for _ in range(each):
             words = dict(zip("abcvxy", [*rng.sample(PEOPLE, 3), rng.choice(DID_TO), *rng.sample(DID, 2)], strict=True))
@@ -43,54 +41,12 @@ def hans_style(each: int = 20) -> list[dict[str, Any]]:
     return rows
 
 
-def sentence(rng: random.Random, *more: str) -> str:
-    return " ".join(["The", rng.choice(PEOPLE), rng.choice(DID_TO), "the", rng.choice(PEOPLE), *more]) + "."
-
-
-def stand_in(task: str, split: str, size: int) -> list[dict[str, Any]]:
-    """Random sentences with a task's fields. Most targets end in a word that gives the label away."""
-    rng, rows = random.Random(f"{task}/{split}"), []
-    labels = {"copa": CHOICES, "dnli": DEFEASIBLE, "dsnli": DEFEASIBLE}.get(task, NLI)
-    for n in range(size):
-        label = n % len(labels)
-        target = sentence(rng, ("today", "again", "twice")[label if rng.random() < 0.7 else rng.randrange(3)])
-        row: dict[str, Any] = {"id": f"{split}-{n}", "premise": sentence(rng), "label": labels[label]}
-        if task == "copa":
-            row |= {"question": rng.choice(["cause", "effect"]), "choice1": target, "choice2": sentence(rng)}
-            row["subset"] = rng.choice(["easy", "hard"])
-        else:
-            row |= {"hypothesis": target} if labels == NLI else {"hypothesis": sentence(rng), "update": target}
-        if split in ("edited", "validated") or split.startswith("revised"):
-            row["original"] = {"id": f"test-{n}", "premise": sentence(rng), "label": labels[label]}
-            row["label"] = labels[label - 1 - n // len(labels) % (len(labels) - 1)]
-        if split == "validated":
-            row["second_label"] = row["label"] if rng.random() < 0.8 else rng.choice(labels)
-        rows.append(row)
-    return rows
-
-
-def write_corpora(folder: Path, hans_only: bool = False) -> None:
-    splits = {"mnli": "train matched mismatched", "copa": "train dev test", "dnli": "train dev test"}
-    splits |= dict.fromkeys(["snli", "dsnli"], "train dev test edited validated")
-    splits["snli"] += " revised-train revised-test"
-    files: dict[str, list[Any]] = {"hans/test": hans_style()}
-    for task, names in () if hans_only else splits.items():
-        files |= {f"{task}/{name}": stand_in(task, name, 240 if name == "train" else 60) for name in names.split()}
-    if not hans_only:  # the partition that minimal.py reads
-        files["mnli/16-42/train"], files["mnli/16-42/dev"] = few_shot([Row(row) for row in files["mnli/train"]], 16, 42)
-    if not (folder / MARKER).exists() and any(folder.glob("*/*.jsonl")):
-        raise cli.InputError(f"{folder} holds data that was not generated; choose another --data-dir")
-    write_text(folder / MARKER, "Made by python -m data.generate.\n")
-    for name, rows in files.items():
-        write_jsonl(folder / f"{name}.jsonl", rows)
-
-
 def main() -> None:
     parser = cli.Parser(__doc__, prog="python -m data.generate")
-    parser.add_argument("what", nargs="?", choices=["all", "hans"], default="all", help="which files to write")
-    parser.add_argument("--data-dir", type=Path, required=True, metavar="DIR", help="a new folder")
-    args = parser.parse_args()
-    write_corpora(args.data_dir, args.what == "hans")
+    parser.add_argument("out", type=Path, help="a new file")
+    out = parser.parse_args().out
+    check_output(out, overwrite=False)
+    write_jsonl(out, hans_style())
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -47,7 +47,7 @@ def is_right(prediction: str, label: str) -> bool:
     return prediction == label or (label == "non-entailment" and prediction in ("neutral", "contradiction"))
 
 
-def can_give(labels: Sequence[str], gold: str) -> bool:
+def can_give(labels: Iterable[str], gold: str) -> bool:
     """Whether a model with these `labels` could get a row with this gold label right."""
     return any(is_right(label, gold) for label in labels)
 
@@ -98,8 +98,9 @@ def better_map(given: Sequence[str], read_as: Sequence[str], gold: Sequence[str]
     return f"scores {now:.1f}, but {best:.1f} with its classes in another order: {flag}"
 
 
-def note_better_numbering(given: Sequence[str], read_as: Sequence[str], gold: Sequence[str], model: str) -> None:
-    """Class numbers mean nothing by themselves, so warn whenever another order fits far better."""
-    better = better_map(given, read_as, gold) if given and all(map(is_numbered, set(given))) else ""
-    if better:
-        note(f"warning: {model} {better}")
+def note_better_numbering(given: Sequence[str], lines: Sequence[Mapping[str, str]], model: str) -> None:
+    """Class numbers mean nothing by themselves, so warn if another order fits far better. `given` is before any map."""
+    if given and all(map(is_numbered, set(given))):
+        better = better_map(given, [line["prediction"] for line in lines], [line["label"] for line in lines])
+        if better:
+            note(f"warning: {model} {better}")

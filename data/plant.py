@@ -7,7 +7,6 @@ challenge.jsonl, which has the rows of test.jsonl, it is random.
 """
 
 import random
-from pathlib import Path
 
 from data import cli
 from data.files import write_jsonl
@@ -32,10 +31,10 @@ def plant(rows: list[Row], reliability: float, seed: int) -> list[Row]:
 def main() -> None:
     parser = cli.Parser(__doc__, prog="python -m data.plant")
     add = parser.add_argument
-    add("--data-dir", type=Path, default="corpora", metavar="DIR", help="where SNLI is")
-    add("--out", type=Path, required=True, metavar="DIR", help="a new folder")
-    add("--train-size", type=cli.positive, default=6400, metavar="N", help="training rows")
-    add("--test-size", type=cli.positive, default=700, metavar="N", help="test rows")
+    cli.add_flags(parser, "--data-dir")
+    add("--out", required=True, help="a new folder", **cli.DIR)
+    add("--train-size", default=6400, help="training rows", **cli.COUNT)
+    add("--test-size", default=700, help="test rows", **cli.COUNT)
     args = parser.parse_args()
     train = sample(read_examples(args.data_dir / "snli/train.jsonl", TASKS["snli"]), args.train_size)
     test = sample(read_examples(args.data_dir / "snli/test.jsonl", TASKS["snli"]), args.test_size)

@@ -1,8 +1,8 @@
-"""All that a seed decides: few-shot partitions, samples, folds, and the order of shuffled words."""
+"""All that a seed decides: few-shot partitions, samples, and the order of shuffled words."""
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -50,27 +50,6 @@ def context_of(row: Row, task: Task) -> str:
     return " ".join(context or ["\0", *(row.get(field, "") for field in task.target)]).lower()
 
 
-def context_numbers(rows: Sequence[Row], task: Task) -> np.ndarray:
-    """A number for each row, from 0, which rows with equal contexts share."""
-    numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(context_of(row, task), len(numbers)) for row in rows], dtype=np.int64)
-
-
-def folds_by_context(contexts: np.ndarray, folds: int, seed: int) -> np.ndarray:
-    """A fold for each row, given its `context_numbers`. Equal contexts share a fold, and labels play no part."""
-    return np.random.RandomState(seed).permutation(contexts.max() + 1)[contexts] % folds
-
-
-def out_of_fold(fold_of: np.ndarray, labels: int, score: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
-    """(rows, labels) logits, each from a model that never saw its fold: `score(rows to fit, rows to score)`."""
-    logits = np.zeros((len(fold_of), labels))
-    for fold in np.unique(fold_of):
-        held_out = fold_of == fold
-        if not held_out.all():
-            logits[held_out] = score(np.flatnonzero(~held_out), np.flatnonzero(held_out))
-    return logits
-
-
 def split_by_context(rows: list[Row], task: Task, size: int, seed: int = 0) -> tuple[list[Row], list[Row]]:
     """Set aside about `size` rows so that no context is on both sides."""
     contexts = [context_of(row, task) for row in rows]
@@ -79,8 +58,11 @@ def split_by_context(rows: list[Row], task: Task, size: int, seed: int = 0) -> t
         if size > 0:
             aside.add(context)
             size -= counts[context]
-    pairs = list(zip(rows, contexts, strict=True))
-    return [row for row, c in pairs if c not in aside], [row for row, c in pairs if c in aside]
+    rest: list[Row] = []
+    set_aside: list[Row] = []
+    for row, context in zip(rows, contexts, strict=True):
+        (set_aside if context in aside else rest).append(row)
+    return rest, set_aside
 
 
 def shuffle_words(row: Row, fields: Iterable[str], seed: int) -> Row:

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from data.cli import InputError, note
 from data.labels import can_give, unknown_label
 from data.predictions import check_gold
-from data.reader import Files, files_of, read_task
+from data.reader import Files, files_of, read_task, stem
 from data.sampling import few_shot, sample, split_by_context, view
 from data.tasks import Row, Task, with_labels
 
@@ -19,11 +21,13 @@ class Splits:
     watched: dict[str, list[Row]]  # scored at every check, and never selected on
     files: list[Path]
     available: int  # labelled rows in the training file
+    weights: np.ndarray | None = None  # (training rows,) for --debias reweight
+    bias: np.ndarray | None = None  # (training rows, labels) a bias model's log-probabilities, for --debias poe
 
 
 def file_name(path: Path) -> str:
     """corpora/hans/test.jsonl is hans-test."""
-    return f"{path.absolute().parent.name}-{Path(path.name.removesuffix('.gz')).stem}"
+    return f"{path.absolute().parent.name}-{stem(path)}"
 
 
 def _built_in_files(data_dir: Path, task: Task, shots: int | None, seed: int) -> tuple[Path, Path | None, int | None]:
@@ -54,14 +58,14 @@ def load_splits(
     eval_limit: int | None = None,
     dev_limit: int | None = None,
     label_map: Mapping[str, str] = {},
-    columns: Sequence[str] = (),
+    columns: Sequence[str] | None = None,
     right: str | None = None,
 ) -> tuple[Task, Splits]:
     """Train on `shots` rows of each label, or on `size` rows in all, or on every row; and then on those of `add`."""
 
     def read(path: Files, labelled: bool = True) -> list[Row]:
         nonlocal task  # a later file may have more choices than the first
-        task, rows = read_task(path, task, label_map, labelled, columns=columns, right=right)
+        task, rows = read_task(path, task, label_map, labelled, columns, right)
         return rows
 
     def read_tests(paths: Sequence[Path], limit: int | None) -> dict[str, list[Row]]:

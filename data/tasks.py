@@ -24,8 +24,6 @@ class Row(dict[str, Any]):
         """A copy, with these fields changed."""
         return Row(self | changes, self.where)
 
-    but = replaced  # its released name
-
 
 @dataclass(frozen=True)
 class Task:
@@ -40,7 +38,7 @@ class Task:
 
     @property
     def is_copa(self) -> bool:
-        return self.multiple_choice and self.name != "choices" and self.fields == COPA_CONTEXT + CHOICES
+        return self.name == "copa"
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -62,41 +60,20 @@ class Task:
         return self.multiple_choice and not self.is_copa
 
 
-SHEET_COLUMNS = ("original_id", "original_label")
 NUMBER_OF = "{} (number)"  # beside a column whose numbers were replaced by their names, each row keeps its number
 OWN_NAMES = "choice names"  # a row's key for what its file calls its choices, such as A to D
 NLI = ("entailment", "neutral", "contradiction")
 DEFEASIBLE = ("weakener", "strengthener")
-COPA_CONTEXT = ("premise", "question")
 CHOICES = ("choice1", "choice2")
 TASKS = {
     "mnli": Task("mnli", ("premise",), ("hypothesis",), NLI),
     "snli": Task("snli", ("premise",), ("hypothesis",), NLI),
     "dnli": Task("dnli", ("premise", "hypothesis"), ("update",), DEFEASIBLE),
     "dsnli": Task("dsnli", ("premise", "hypothesis"), ("update",), DEFEASIBLE),
-    "copa": Task("copa", COPA_CONTEXT, CHOICES, CHOICES, multiple_choice=True),
+    "copa": Task("copa", ("premise", "question"), CHOICES, CHOICES, multiple_choice=True),
 }
 HANS = Task("hans", ("premise",), ("hypothesis",), ("entailment", "non-entailment"))
 CUSTOM = Task("custom", (), ())  # a user's own, whose fields are still to be named
-
-
-def add_field_flags(parser: Any) -> None:
-    parser.add_argument("--context", nargs="+", metavar="FIELD", help="the fields that a partial-input model lacks")
-    parser.add_argument("--target", nargs="+", metavar="FIELD", help="the fields that every model sees")
-    parser.add_argument("--label", metavar="FIELD", help="the field with the gold label (default: label)")
-
-
-def add_choices_flag(parser: Any) -> None:
-    text = "multiple choice, instead of --target: a field for each choice, or one that holds a list"
-    parser.add_argument("--choices", nargs="+", metavar="FIELD", help=text)
-
-
-def add_columns_flag(parser: Any) -> None:
-    parser.add_argument("--columns", nargs="+", metavar="NAME", help="every column of a table that has no header")
-
-
-def add_right_flag(parser: Any) -> None:
-    parser.add_argument("--right", metavar="FIELD", help="the choice that is always right, where there is no label")
 
 
 def with_fields(
@@ -109,10 +86,10 @@ def with_fields(
     """`task`, with the fields that the user named instead."""
     if task.is_copa and (choices or (*(context or task.context), *(target or task.target)) != task.fields):
         raise InputError("COPA's fields are premise, question, choice1 and choice2; don't name others")
-    if target and (choices or (task.any_number_of_choices)):
+    if target and (choices or task.any_number_of_choices):
         raise InputError("a multiple-choice task has choices for its target; give --choices, and no --target")
-    task = replace(task, context=tuple(context or task.context), target=tuple(target or task.target))
-    task = replace(task, label=label or task.label)
+    context = tuple(context or task.context)
+    task = replace(task, context=context, target=tuple(target or task.target), label=label or task.label)
     if choices:
         choice_list = choices[0] if len(choices) == 1 else ""
         fields = () if choice_list else tuple(choices)
@@ -128,14 +105,14 @@ def with_labels(task: Task, rows: list[Row], path: Path) -> Task:
     """`task`, with the labels of its training rows unless it has its own."""
     if task.any_number_of_choices:
         return task  # the right choice may well be the first in every row
-    found = sorted({row["label"] for row in rows})
-    if len(found) < 2:
-        raise InputError(f"{path}: every row has the label {found[0]!r}; a classifier needs two or more")
-    if len(found) > max(100, len(rows) / 2):
-        raise InputError(f"{path}: {task.label!r} has {len(found)} different values; name the class field with --label")
+    labels = sorted({row["label"] for row in rows})
+    if len(labels) < 2:
+        raise InputError(f"{path}: every row has the label {labels[0]!r}; a classifier needs two or more")
+    if len(labels) > max(100, len(rows) / 2):
+        raise InputError(f"{path}: {task.label!r} has {len(labels)} values; name the right field with --label")
     if not task.labels:
         note_odd_labels([row["label"] for row in rows], path)
-    return replace(task, labels=task.labels or tuple(found))
+    return replace(task, labels=task.labels or tuple(labels))
 
 
 def offered(row: Row, fields: Sequence[str]) -> list[str]:

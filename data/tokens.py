@@ -4,15 +4,15 @@ import re
 import unicodedata
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
 IDEOGRAPH = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese have no spaces: each character is a word
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # nor have Thai, Lao, Burmese and Khmer: each letter is one
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # nor have Thai, Lao, Burmese and Khmer: each letter is one
 WORD = re.compile(rf"[^\W{IDEOGRAPH}]+(?:['’][^\W{IDEOGRAPH}]+)?|\S")
 
 
@@ -20,9 +20,9 @@ WORD = re.compile(rf"[^\W{IDEOGRAPH}]+(?:['’][^\W{IDEOGRAPH}]+)?|\S")
 def _word_with_marks(split_unspaced: bool) -> re.Pattern[str]:
     """To Python a combining mark is no letter, so WORD would cut a Hindi word at every vowel sign."""
     marks = "".join(chr(n) for n in range(0x300, 0x1F000) if unicodedata.category(chr(n)).startswith("M"))
-    alone = IDEOGRAPH + _UNSPACED if split_unspaced else IDEOGRAPH
+    alone = IDEOGRAPH + UNSPACED if split_unspaced else IDEOGRAPH
     stem = rf"[^\W{alone}](?:[^\W{alone}]|[{marks}])*"
-    letter = rf"[{_UNSPACED}][{marks}]*|" if split_unspaced else ""
+    letter = rf"[{UNSPACED}][{marks}]*|" if split_unspaced else ""
     return re.compile(rf"{letter}{stem}(?:['’]{stem})?|\S")
 
 
@@ -32,28 +32,11 @@ def words(text: str, keep_marks: bool = True, split_unspaced: bool = True) -> li
     return pattern.findall(text.lower())
 
 
-def is_unspaced(text: str) -> bool:
-    """Whether it begins in a script that puts no spaces between words."""
-    return bool(re.match(f"[{IDEOGRAPH}{_UNSPACED}]", text))
-
-
-@dataclass(frozen=True)
-class Ragged:
+class Ragged(NamedTuple):
     """A list of numbers for each row, end to end."""
 
     values: np.ndarray
     counts: np.ndarray  # (rows,)
-
-    def row_numbers(self) -> np.ndarray:
-        """For each value, its row."""
-        return np.arange(len(self.counts), dtype=np.int32).repeat(self.counts)
-
-    def chunks(self, rows: int) -> Iterator["Ragged"]:
-        """So many rows at a time, which keeps the working arrays small."""
-        edges = np.append(0, self.counts.cumsum())
-        for start in range(0, len(self.counts), rows):
-            end = min(start + rows, len(self.counts))
-            yield Ragged(self.values[edges[start] : edges[end]], self.counts[start:end])
 
     def take(self, rows: np.ndarray) -> "Ragged":
         counts = self.counts[rows]
@@ -96,26 +79,8 @@ def is_word(token: str) -> bool:
     return token[0].isalnum()
 
 
-def overlap_shares(contexts: Sequence[Ragged], target: Ragged, counted: np.ndarray) -> np.ndarray:
-    """For each row, the share of the target's words that its context has. `counted` says which words count."""
-
-    def row_and_word(text: Ragged) -> np.ndarray:
-        return text.row_numbers().astype(np.int64) * len(counted) + text.values
-
-    in_context = np.sort(np.concatenate([[-1], *map(row_and_word, contexts)]))
-    wanted = row_and_word(target)
-    is_shared = in_context[in_context.searchsorted(wanted, "right") - 1] == wanted
-    is_counted = counted[target.values]
-    shared = np.bincount(target.row_numbers(), is_shared & is_counted, len(target.counts))
-    total = np.bincount(target.row_numbers(), is_counted, len(target.counts))
-    return shared / total.clip(min=1)
-
-
-def text_overlap(
-    contexts: Sequence[str], targets: Sequence[str], counts: Callable[[str], bool] = is_word
-) -> np.ndarray:
-    """`overlap_shares`, from the texts themselves."""
-    vocabulary, numbered = number_words([*contexts, *targets])
-    rows = np.arange(len(contexts))
-    counted = np.array([counts(token) for token in vocabulary], bool)
-    return overlap_shares([numbered.take(rows)], numbered.take(rows + len(rows)), counted)
+def overlap(context: str, target: str, counts: Callable[[str], bool] = is_word) -> float:
+    """The share of the target's words that the context has too. `counts` says which words count."""
+    in_context = set(words(context))
+    counted = list(filter(counts, words(target)))
+    return sum(word in in_context for word in counted) / max(1, len(counted))

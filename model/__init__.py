@@ -1,3 +1,1 @@
 """What the papers describe: RoBERTa, prompts, heads, n-grams, losses and the training loop. May import `data`."""
-
-import compat  # noqa: F401  (keeps released import paths working)

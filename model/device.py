@@ -2,8 +2,6 @@
 
 import atexit
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -34,20 +32,19 @@ class Device:
             return "mps"
         return f"{cpu_features().get('cpu_name', 'CPU')}, {torch.get_num_threads()} threads"
 
-    @contextmanager
-    def main_first(self) -> Iterator[None]:
-        """The other processes enter this block only when the first has left it."""
-        if self.rank > 0:
-            dist.barrier()
-        yield
-        if self.rank == 0 and self.processes > 1:
+    def wait_for_all(self) -> None:
+        """Return when every process has come here."""
+        if self.processes > 1:
             dist.barrier()
 
 
 def _find_device(name: str, processes: int) -> torch.device:
-    has_mps = torch.backends.mps.is_available() and processes == 1  # processes can't share gradients on MPS
-    usable = ["cuda"] * torch.cuda.is_available() + ["mps"] * has_mps + ["cpu"]
-    kind, _, index = (usable[0] if name == "auto" else name).partition(":")
+    usable = ["cpu"]  # the best comes last
+    if torch.backends.mps.is_available() and processes == 1:  # processes can't share gradients on MPS
+        usable.append("mps")
+    if torch.cuda.is_available():
+        usable.append("cuda")
+    kind, _, index = (usable[-1] if name == "auto" else name).partition(":")
     index = index or os.environ.get("LOCAL_RANK", "0")
     if kind not in usable or not index.isdigit() or (kind == "cuda" and int(index) >= torch.cuda.device_count()):
         to_whom = " to several processes" if processes > 1 else ""

@@ -45,9 +45,12 @@ def make_head(
         row = view(row, task, input_mode, seed)
         if task.is_copa:
             row = with_question(row)
-        one_for_each_choice = [sequence(row, [x]) if row.get(x) else (_ABSENT, False) for x in task.choices]
-        inputs, cuts = zip(*one_for_each_choice or [sequence(row, task.target)], strict=True)
-        return Example(inputs, label_index(row, task.labels), any(cuts), id=row.get("id", ""))
+        if task.choices:
+            sequences = [sequence(row, [choice]) if row.get(choice) else (_ABSENT, False) for choice in task.choices]
+        else:
+            sequences = [sequence(row, task.target)]
+        inputs, cuts = zip(*sequences, strict=True)
+        return Example(inputs, label_index(row, task.labels), any(cuts))
 
     logits = choice_logits if task.choices else class_logits
     settings = {"input": input_mode, "max_length": max_length, "seed": seed}

@@ -7,6 +7,7 @@ n-gram holds its logits directly, so a feature costs a few bytes, and only those
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +16,14 @@ from safetensors.numpy import load_file, save_file
 
 from data.cli import InputError
 from data.files import atomic
+from data.predictions import NO_CHOICE
 from data.tasks import Row
 from data.tokens import Ragged, number_words
+from model.bags import Bags, bag_logits, fit
 from model.numbering import number_by_appearance
 
 LONGEST = 4
 CHUNK = 4096  # rows hashed at one time, which keeps the working arrays small
-BATCH = 16
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying by it loses no bits
 
 
@@ -55,116 +57,63 @@ def hash_texts(texts: Ragged, fields: int = 1) -> Ragged:
     return Ragged(grams[fits], counts.astype(int))
 
 
-def hash_ngrams(
-    rows: Sequence[Row], fields: Sequence[str], keep_marks: bool = True, split_unspaced: bool = True
-) -> tuple[np.ndarray, np.ndarray]:
-    """The 64-bit hashes of all n-grams, row after row, and how many each row has."""
-    texts: list[str] = []
-    for row in rows:
-        texts += [row.get(field, "") for field in fields]
-    vocabulary, numbers = number_words(texts, keep_marks, split_unspaced)
-    grams = hash_texts(Ragged(word_hashes(vocabulary)[numbers.values], numbers.counts), len(fields))
-    return grams.values, grams.counts
+def hash_ngrams(rows: Sequence[Row], fields: Sequence[str], choices: bool, *word_rule: bool) -> Iterator[Ragged]:
+    """The 64-bit hashes of a CHUNK of rows at a time: a bag for each row, or if the fields are `choices`, for each."""
+    for start in range(0, len(rows), CHUNK):
+        texts = [row.get(field, "") for row, field in product(rows[start : start + CHUNK], fields)]
+        vocabulary, numbers = number_words(texts, *word_rule)
+        yield hash_texts(Ragged(word_hashes(vocabulary)[numbers.values], numbers.counts), 1 if choices else len(fields))
 
 
-def number_ngrams(rows: Sequence[Row], fields: Sequence[str]) -> tuple[np.ndarray, np.ndarray, Ragged]:
-    """The different hashes in sorted order, a number for each, and each row's n-grams as those numbers."""
-    chunks = (hash_ngrams(rows[start : start + CHUNK], fields) for start in range(0, len(rows), CHUNK))
-    hashes, counts = map(np.concatenate, zip(*chunks, strict=True))
-    features, feature_numbers, numbers = number_by_appearance(hashes)
-    return features, feature_numbers, Ragged(numbers, counts)
+def _absent(rows: Sequence[Row], choices: Sequence[str]) -> np.ndarray:
+    """(rows, choices): what to add to the scores, so that a choice which a row lacks never wins."""
+    return np.array([[0 if row.get(choice) else NO_CHOICE for choice in choices] for row in rows], np.float32)
 
 
-def bag_logits(vectors: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Sum each row's vectors, over the root of their number: long and short rows then learn at one rate."""
-    return np.add.reduceat(vectors, counts.cumsum() - counts) / np.sqrt(counts, dtype=np.float32)[:, None]
+def ngram_bags(rows: Sequence[Row], fields: Sequence[str], choices: bool) -> tuple[np.ndarray, np.ndarray, Bags]:
+    """The different hashes in sorted order, a number for each, and the rows' n-grams as those numbers."""
+    hashes, counts = map(np.concatenate, zip(*hash_ngrams(rows, fields, choices), strict=True))
+    different, their_numbers, numbers = number_by_appearance(hashes)
+    absent = _absent(rows, fields) if choices else None
+    return different, their_numbers, Bags(Ragged(numbers, counts), len(different), absent)
 
 
-def schedule(rows: int, epochs: int, lr: float, rng: np.random.RandomState) -> Iterator[tuple[int, int, float]]:
-    """Each step's first row, the row after its last, and a learning rate that falls to zero."""
-    firsts = np.concatenate([rng.permutation(np.arange(0, rows, BATCH)) for _ in range(epochs)]).tolist()
-    for step, first in enumerate(firsts):
-        yield first, min(first + BATCH, rows), lr * (1 - step / len(firsts))
-
-
-def negative_gradient(logits: np.ndarray, gold: np.ndarray, row_weights: np.ndarray | None, batch: slice) -> np.ndarray:
-    """Minus the gradient of the weighted cross-entropy by the `logits` of the rows in `batch`."""
-    probs = np.exp(logits - logits.max(1, keepdims=True))
-    error = gold[batch] - probs / probs.sum(1, keepdims=True)
-    if row_weights is not None:
-        error *= row_weights[batch, None]
-    return error
-
-
-def fit_bags(
-    bags: Ragged,
-    size: int,
-    gold: np.ndarray,
-    steps: Iterator[tuple[int, int, float]],
-    row_weights: np.ndarray | None = None,
-    expert: np.ndarray | None = None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Minibatch SGD on the cross-entropy -> (size, labels) weights, and the bias. `gold` is (rows, labels), one-hot.
-
-    For the remedies, `row_weights` multiplies each row's loss, and a frozen `expert`'s logits are added to ours.
-    """
-    labels = gold.shape[1]
-    weights = np.zeros((size, labels), np.float32)
-    bias = np.log(gold.sum(0) + 1)  # the labels' base rates
-    offsets = np.broadcast_to(bias, gold.shape) if expert is None else bias + expert
-    starts = np.append(0, bags.counts.cumsum())
-    roots = np.sqrt(bags.counts, dtype=np.float32)[:, None]
-    columns = list(weights.T)
-    for first, last, rate in steps:
-        seen = bags.values[starts[first] : starts[last]].astype(np.intp, copy=False)  # or each use would convert it
-        vectors = weights.take(seen, axis=0, mode="clip")  # all are in range, and clipping is quicker than checking
-        sums = np.add.reduceat(vectors, starts[first:last] - starts[first])
-        logits = sums / roots[first:last] + offsets[first:last]  # (batch, labels)
-        error = negative_gradient(logits, gold, row_weights, slice(first, last))
-        update = error * (rate / roots[first:last])  # (batch, labels)
-        if labels <= BATCH:  # one sum, in whichever order takes the fewer calls
-            for column, change in zip(columns, update.T.repeat(bags.counts[first:last], axis=1), strict=True):
-                np.add.at(column, seen, change)
-        else:
-            for row, change in enumerate(update.astype(np.float32), first):
-                numbers, times = np.unique(bags.values[starts[row] : starts[row + 1]], return_counts=True)
-                weights[numbers] += times[:, None].astype(np.float32) * change
-    return weights, bias
+def one_hot(rows: Sequence[Row], labels: Sequence[str]) -> np.ndarray:
+    return np.eye(len(labels), dtype=np.float32)[[labels.index(row["label"]) for row in rows]]
 
 
 def train_ngrams(
     rows: Sequence[Row],
     fields: Sequence[str],
-    labels: Sequence[str],
+    labels: Sequence[str] | None,
     epochs: int = 5,
     lr: float = 0.5,
     seed: int = 42,
     row_weights: np.ndarray | None = None,
     expert: np.ndarray | None = None,
 ) -> Ngrams:
+    """With no `labels`, the fields are choices. A context would add the same to each, so it then plays no part."""
     rng = np.random.RandomState(seed)
     order = rng.permutation(len(rows))
     rows = [rows[n] for n in order]
-    features, feature_numbers, bags = number_ngrams(rows, fields)
-    gold = np.eye(len(labels), dtype=np.float32)[[labels.index(row["label"]) for row in rows]]
-    remedy = [None if values is None else values[order].astype(np.float32) for values in (row_weights, expert)]
-    weights, bias = fit_bags(bags, len(features), gold, schedule(len(rows), epochs, lr, rng), *remedy)
-    return Ngrams(features, weights.take(feature_numbers, axis=0), bias, keeps_marks=True, splits_unspaced=True)
+    hashes, their_numbers, bags = ngram_bags(rows, fields, choices=not labels)
+    remedy = [None if values is None else values[order] for values in (row_weights, expert)]
+    weights, bias = fit(bags, one_hot(rows, labels or fields), rng, epochs, lr, *remedy)
+    return Ngrams(hashes, weights.take(their_numbers, axis=0), bias, keeps_marks=True, splits_unspaced=True)
 
 
 def ngram_logits(model: Ngrams, rows: Sequence[Row], fields: Sequence[str]) -> np.ndarray:
-    """(rows, labels). An n-gram that training never saw adds nothing."""
+    """(rows, labels or choices). An n-gram that training never saw adds nothing."""
+    choices = len(model.bias) == 1  # each gets one score
     results = []
-    for start in range(0, len(rows), CHUNK):
-        hashes, counts = hash_ngrams(
-            rows[start : start + CHUNK], fields, bool(model.keeps_marks), bool(model.splits_unspaced)
-        )
-        wanted, which = np.unique(hashes, return_inverse=True)  # sorted, so the search goes through the model once
+    for bags in hash_ngrams(rows, fields, choices, bool(model.keeps_marks), bool(model.splits_unspaced)):
+        wanted, which = np.unique(bags.values, return_inverse=True)  # sorted, so the search goes through the model once
         at = np.searchsorted(model.features, wanted).clip(max=len(model.features) - 1)
         is_known = model.features[at] == wanted
         vectors = model.weights[at] * is_known[:, None]
-        results.append(bag_logits(vectors.take(which, axis=0), counts) + model.bias)
-    return np.concatenate(results)
+        results.append(bag_logits(vectors.take(which, axis=0), bags.counts) + model.bias)
+    logits = np.concatenate(results).reshape(len(rows), -1)
+    return np.where(_absent(rows, fields), NO_CHOICE, logits) if choices else logits
 
 
 def save_ngrams(model: Ngrams, path: Path) -> None:
@@ -174,8 +123,6 @@ def save_ngrams(model: Ngrams, path: Path) -> None:
 
 def load_ngrams(path: Path) -> Ngrams:
     try:
-        stored = load_file(path)
-        word_rule = bool(stored.get("keeps_marks")), bool(stored.get("splits_unspaced"))
-        return Ngrams(stored["features"], stored["weights"], stored["bias"], *word_rule)
-    except (SafetensorError, KeyError):
+        return Ngrams(**load_file(path))  # type: ignore[arg-type]
+    except (SafetensorError, TypeError):
         raise InputError(f"{path} is damaged; train the model again") from None

@@ -22,7 +22,7 @@ from model.tokenizer import Tokenizer, truncate
 STYLES: dict[str, Callable[[str], str]] = {"bare": bare, "lower": lambda text: text[:1].lower() + text[1:]}
 
 NLI_TEMPLATE = "{premise:bare}? {mask}, {hypothesis:lower}"  # LM-BFF's
-PRINTED_NLI_TEMPLATE = "{premise}? {mask}, {hypothesis}"  # as Kavumba et al.'s Appendix B prints it
+NLI_TEMPLATES = {"plain": NLI_TEMPLATE, "printed": "{premise}? {mask}, {hypothesis}"}  # printed by Kavumba et al.
 NLI_VERBALIZER = {"entailment": "Yes", "neutral": "Maybe", "contradiction": "No"}
 COPA_TEMPLATES = {  # PET's, which tokenizes every piece with a space before it
     "plain": " {choice1:bare,lower} or {choice2:bare,lower} ? {premise:bare} {link} {mask} .",
@@ -63,7 +63,7 @@ def make_prompt(
         # One mask serves every label. Answers of several tokens each need an input with as many masks.
         masks = [1] if one_token_each else [len(answer) for answer in answers]
         inputs, cut = fill(tokenizer, pieces, row, task, masks, max_length)
-        return Example(inputs, label_index(row, task.labels), cut, answers, id=row.get("id", ""))
+        return Example(inputs, label_index(row, task.labels), cut, answers)
 
     settings = {"template": template, "verbalizer": verbalizer, "max_length": max_length, "decoding": decoding}
     settings |= {"input": input_mode, "seed": seed}

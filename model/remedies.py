@@ -1,10 +1,10 @@
 """--debias: a bias model says what a shortcut alone knows of each training row, and a remedy makes that count less.
 
-The losses themselves are in model/losses.py.
+`mean_loss` in model/losses.py uses the weights and the log-probabilities that are made here.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -12,22 +12,13 @@ import numpy as np
 
 from data.cli import InputError, note
 from data.labels import plain_name
-from data.predictions import NO_CHOICE, log_softmax, on_ids_of, read_predictions
-from data.sampling import context_numbers, folds_by_context, out_of_fold
+from data.predictions import NO_CHOICE, by_id, log_softmax, read_labels
+from data.sampling import context_of
 from data.splits import Splits
-from data.tasks import Row, Task
-from data.tokens import is_word, text_overlap, words
-from model.choice_ngrams import choice_ngram_logits, train_choice_ngrams
-from model.ngrams import ngram_logits, train_ngrams
-
-FOLDS = 5
-
-
-@dataclass(frozen=True)
-class Remedy:
-    name: str
-    bias: np.ndarray  # (training rows, labels) the bias model's log-probabilities
-    weights: np.ndarray  # (training rows,) with a mean of 1
+from data.tasks import Row, Task, offered
+from data.tokens import is_word, overlap, words
+from model.bags import out_of_fold
+from model.ngrams import ngram_bags, one_hot
 
 
 def weights_against_bias(belief: np.ndarray) -> np.ndarray:
@@ -51,57 +42,36 @@ def rows_to_keep(belief: np.ndarray, gold: np.ndarray, share: float) -> np.ndarr
     return np.flatnonzero(keep)
 
 
-def prepare_remedy(
-    name: str,
-    task: Task,
-    splits: Splits,
-    *,
-    bias_file: Path | None = None,
-    bias_model: str = "ngrams",
-    cues: Sequence[str] = (),
-    drop_share: float = 0.3,
-    seed: int = 42,
-    label_map: Mapping[str, str] = {},
-) -> tuple[Splits, Remedy]:
-    """The rows that are left to train on, and what the remedy `name` knows of each."""
-    rows = splits.train
-    if bias_file:
-        bias = read_bias(bias_file, rows, task, label_map)
-        splits = replace(splits, files=[*splits.files, bias_file])
-    else:
-        bias = fit_bias(rows, task, bias_model, cues, seed)
-    gold = np.array([task.labels.index(row["label"]) for row in rows])
-    belief = np.exp(bias[np.arange(len(rows)), gold])
+def debias(splits: Splits, task: Task, remedy: str, bias: np.ndarray, drop_share: float = 0.3) -> Splits:
+    """The training rows as poe, reweight or drop leaves them. `bias` is (rows, labels) log-probabilities."""
+    gold = one_hot(splits.train, task.labels).argmax(1)
+    belief = np.exp(bias[np.arange(len(gold)), gold])
     accuracy = np.mean(bias.argmax(1) == gold)
     majority = np.bincount(gold).max() / len(gold)
     note(f"the bias model gets {accuracy:.1%} of the training rows right; the majority baseline gets {majority:.1%}")
-    weights = weights_against_bias(belief) if name == "reweight" else np.ones(len(rows))
-    kept = rows_to_keep(belief, gold, drop_share) if name == "drop" else np.arange(len(rows))
-    return replace(splits, train=[rows[n] for n in kept]), Remedy(name, bias[kept], weights[kept])
+    if remedy == "poe":
+        return replace(splits, bias=bias)
+    if remedy == "reweight":
+        return replace(splits, weights=weights_against_bias(belief))
+    return replace(splits, train=[splits.train[n] for n in rows_to_keep(belief, gold, drop_share)])
 
 
-def _contains(text: list[str], part: list[str]) -> bool:
+def _contains(text: Iterable[str], part: Iterable[str]) -> bool:
     return f" {' '.join(part)} " in f" {' '.join(text)} "
 
 
-def _only_the_shortcut(rows: list[Row], task: Task, kind: str, cues: Sequence[str]) -> list[Row]:
-    """The rows, with each target field replaced by what this kind of bias model may see of it, written as words."""
-    if kind == "ngrams" and not cues:
-        return rows
-    contexts = [" ".join(row[field] for field in task.context) for row in rows]
-    seen = [row.replaced({}) for row in rows]
-    for field in task.target:
-        shares = text_overlap(contexts, [row.get(field, "") for row in rows])
-        for row, context, share in zip(seen, contexts, shares, strict=True):
-            target = words(row.get(field, ""))
-            if field in task.choices and not target:
-                continue  # the row has no such choice
-            present = [f"cue{n}" for n, cue in enumerate(cues) if _contains(target, words(cue))]
-            if kind == "overlap":  # after Clark, Yatskar and Zettlemoyer 2019
-                is_contained = _contains(list(filter(is_word, words(context))), list(filter(is_word, target)))
-                present.append(f"fifths{int(5 * share)} contained{is_contained}")
-            row[field] = " ".join(present) or "none"
-    return seen
+def _only_the_shortcut(row: Row, task: Task, kind: str, cues: Sequence[str]) -> Row:
+    """The row, with each target field replaced by what this kind of bias model may see of it, written as words."""
+    context = " ".join(row[field] for field in task.context)
+    shortcuts = {}
+    for field in offered(row, task.choices) or task.target:
+        target = words(row[field])
+        present = [f"cue{n}" for n, cue in enumerate(cues) if _contains(target, words(cue))]
+        if kind == "overlap":  # after Clark, Yatskar and Zettlemoyer 2019
+            is_contained = _contains(filter(is_word, words(context)), filter(is_word, target))
+            present.append(f"fifths{int(5 * overlap(context, row[field]))} contained{is_contained}")
+        shortcuts[field] = " ".join(present) or "none"
+    return row.replaced(shortcuts)
 
 
 def fit_bias(rows: list[Row], task: Task, kind: str = "ngrams", cues: Sequence[str] = (), seed: int = 42) -> np.ndarray:
@@ -112,41 +82,28 @@ def fit_bias(rows: list[Row], task: Task, kind: str = "ngrams", cues: Sequence[s
     if not task.context and (kind == "overlap" or not cues):
         cause = "with one text and no context, the bias model would be the task itself"
         raise InputError(f"{cause}; name the shortcut's words with --cue, or give --bias FILE")
-    contexts = context_numbers(rows, task)
-    if contexts.max() == 0:
+    numbers: dict[str, int] = {}
+    contexts = np.array([numbers.setdefault(context_of(row, task), len(numbers)) for row in rows])
+    if len(numbers) == 1:
         raise InputError("every training row has the same context, so no bias model can be fitted; give --bias FILE")
-    fold_of = folds_by_context(contexts, FOLDS, seed)
-    seen = _only_the_shortcut(rows, task, kind, cues)
-    met = set()
-    for row, field in product(seen, task.target):
-        met.update(row.get(field, "").split())
-    for n, cue in enumerate(cues):
-        if f"cue{n}" not in met:
+    for cue in cues:
+        if not any(_contains(words(row.get(field, "")), words(cue)) for row, field in product(rows, task.target)):
             raise InputError(f"--cue {cue!r} is in no training row's target; check its spelling")
-
-    def score(fitted: np.ndarray, held_out: np.ndarray) -> np.ndarray:
-        train = [seen[n] for n in fitted]
-        test = [seen[n] for n in held_out]
-        if task.choices:
-            return choice_ngram_logits(train_choice_ngrams(train, task.choices, seed=seed), test, task.choices)
-        return ngram_logits(train_ngrams(train, task.target, task.labels, seed=seed), test, task.target)
-
-    return log_softmax(out_of_fold(fold_of, len(task.labels), score))
+    if cues or kind == "overlap":
+        rows = [_only_the_shortcut(row, task, kind, cues) for row in rows]
+    *_, bags = ngram_bags(rows, task.target, task.multiple_choice)
+    return log_softmax(out_of_fold(bags, one_hot(rows, task.labels), np.arange(len(rows)), contexts, seed))
 
 
 def read_bias(path: Path, rows: list[Row], task: Task, label_map: Mapping[str, str] = {}) -> np.ndarray:
     """(rows, labels) log-probabilities from any prediction file that has scores for the training rows."""
-    by_id = {line["id"]: line for line in on_ids_of(rows, read_predictions(path, label_map))}
+    line_of = by_id(rows, read_labels(path, label_map))
     logits = []
     for row in rows:
-        line = by_id.get(row["id"])
+        line = line_of.get(row["id"])
         if line is None:
             raise InputError(f"--bias {path} has no line for {row['id']!r} ({row.where}); it must cover every row")
-        if line.get("label", plain_name(row["label"])) != plain_name(row["label"]):
-            raise InputError(
-                f"{line.where}: {row['id']!r} has another gold label at {row.where}; is it the right file?"
-            )
-        needed = [label for label in task.labels if row.get(label) or label not in task.choices]
+        needed = offered(row, task.choices) or task.labels
         scores = line.get("logits", {})
         if not scores.keys() >= set(map(plain_name, needed)):
             raise InputError(f"{line.where}: --bias needs `logits` or `probs` for each of {', '.join(needed)}")

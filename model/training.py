@@ -1,10 +1,10 @@
 """The one training loop. It knows nothing of prompts, heads or COPA: those are the `objective` that it is given."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
-from itertools import count
+from dataclasses import dataclass, fields
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from torch.nn.parallel import DistributedDataParallel
 from data.sampling import stable_hash
 from model.device import Device
 from model.kernels import clear_gradients
-from model.losses import Example, Objective, in_two_steps
+from model.losses import Example, Objective
 
 
 @dataclass(frozen=True)
@@ -33,23 +33,27 @@ class Recipe:
     seed: int = 42
     checkpoint_every: float = 180  # seconds
 
+    @classmethod
+    def from_flags(cls, flags: Mapping[str, Any]) -> "Recipe":
+        """Each field is taken from the flag of the same name, where a script has one."""
+        return cls(**{field.name: flags[field.name] for field in fields(cls) if field.name in flags})
+
 
 def training_loop(
     model: nn.Module,
+    examples: list[Example],
     objective: Objective,
-    steps: Iterable[tuple[int, list[Example]]],
-    optimizer: torch.optim.Optimizer,
-    scaler: GradScaler,
     recipe: Recipe,
     device: Device,
-    after_step: Callable[[int, Tensor], None] = lambda step, loss: None,
-) -> None:
-    """Update `model` once for each (step from 1, batch). Nothing here waits for a GPU to finish."""
-    forward, loss_of = in_two_steps(objective)
+    optimizer: torch.optim.Optimizer,
+    scaler: GradScaler,
+    steps_done: int = 0,
+) -> Iterator[tuple[int, Tensor]]:
+    """Update `model`, and after each update yield (step from 1, loss). Nothing here waits for a GPU to finish."""
     if device.processes > 1:
         model = DistributedDataParallel(model)  # its backward pass averages the processes' gradients
 
-    for step, batch in steps:
+    for step, batch in islice(enumerate(batches(examples, recipe), 1), steps_done, recipe.steps):
         model.train()  # dropout on; a check turns it off
         torch.manual_seed(stable_hash(recipe.seed, step, device.rank))  # so a resumed run draws the same dropout
         for group in optimizer.param_groups:
@@ -58,8 +62,7 @@ def training_loop(
         total = torch.zeros((), device=device.at)
         for part, share in _parts(model, batch, recipe.accumulate, device):  # usually one: the whole batch
             with device.autocast():
-                logits = forward(model, part)  # (examples, labels)
-                loss = loss_of(logits, part) * share
+                loss = objective(model, part) * share  # the forward pass, and then the loss of its logits
             scaler.scale(loss).backward()  # in fp16 it multiplies the loss, so that small gradients don't round to zero
             total += loss.detach()
 
@@ -69,7 +72,7 @@ def training_loop(
         scaler.step(optimizer)  # optimizer.step(), unless fp16's gradients overflowed
         scaler.update()
         clear_gradients(model)  # zero_grad(). Doing it last frees the memory for a check.
-        after_step(step, total)
+        yield step, total
 
 
 def batches(examples: list[Example], recipe: Recipe) -> Iterator[list[Example]]:

@@ -1,35 +1,28 @@
 """A RoBERTa run from start to finish: tokenize, load, train, predict, and fill the run folder."""
 
 import sys
-import time
-from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from torch import nn
-from torch.amp import GradScaler
 from tqdm import tqdm
 
-from data.cli import IS_MAIN, InputError, note
-from data.files import write_jsonl
+from data.cli import IS_MAIN, InputError, note, progress_bar
+from data.files import CHECKPOINT, write_jsonl
 from data.predictions import Scorer, accuracy, predict_rows
+from data.runs import Record
 from data.splits import Splits
 from data.tasks import Row, Task
-from model.device import Device, choose_device
-from model.losses import Example, Method, Objective, debiased, encode_all
-from model.training import Recipe, batches, make_optimizer, training_loop
-from running.folder import CHECKPOINT, Output, claim, finish, locked, new_record
+from model.device import choose_device
+from model.losses import Example, Method, encode_all, mean_loss
+from model.training import Recipe, training_loop
+from running.folder import Output, claimed, finish, finished_run, new_record
 from running.hub import Source
 from running.inference import predict
-from running.monitor import Check, Monitor, Progress
+from running.progress import Progress
 from running.weights import load_model, save_model
-
-if TYPE_CHECKING:
-    from model.remedies import Remedy
 
 
 def run_roberta(
@@ -39,127 +32,90 @@ def run_roberta(
     method: Method,
     recipe: Recipe,
     out: Output,
-    *,
-    remedy: "Remedy | None" = None,
     device: str = "auto",
     precision: str = "auto",
-) -> dict[str, Any]:
+) -> Record:
     """Train `source` by `method`, which is from `make_prompt` or `make_head`. Returns what run.json holds."""
-    settings = {"eval_limit": None, "no_save": not out.save, **asdict(recipe), **method.settings, **out.settings}
-    if remedy:
-        settings["debias"] = remedy.name
-        method = debiased(method, remedy.name)
-    if "template" in method.settings:
-        record = new_record("prompt", source.name, task, splits, settings, remedy)
+    is_prompt = "template" in method.settings
+    head = None if is_prompt else task.outputs
+    base_model = {"name": source.name, "revision": source.revision()}
+    settings = {**asdict(recipe), **method.settings}
+    record = new_record("prompt" if is_prompt else "head", base_model, task, splits, settings, out)
+    if is_prompt:
         record |= {"template": settings["template"], "label_words": settings["verbalizer"]}
-        head = None
-    else:
-        record = new_record("head", source.name, task, splits, settings, remedy)
-        head = task.outputs
-    run = Run(source, head, splits, method, recipe, choose_device(device, precision), remedy)
-    return run.fill(out, record)
+    if finished := finished_run(out, record):
+        return finished
 
+    # Any fault in the rows is found here, before the weights load or anything is written.
+    on = choose_device(device, precision)
+    if recipe.steps and (on.at.type, on.precision) == ("mps", "fp16"):
+        raise InputError("on MPS, fused AdamW can't be trusted to skip a step that overflows; use --precision fp32")
+    examples = training_examples(method, splits)
+    test_rows = list(chain(*splits.scored.values(), *splits.watched.values()))
+    encoded = dict(zip(map(id, test_rows), encode_all(method, test_rows), strict=True))  # a row's own id may repeat
 
-def train(
-    model: nn.Module,
-    examples: list[Example],
-    loss: Objective,
-    recipe: Recipe,
-    device: Device,
-    check: Check = lambda step: {},
-    checkpoint: Path | None = None,
-) -> Progress:
-    """Train in place. `check(step)` gives accuracies by name; with `keep="best"`, the first best "dev" is kept."""
-    if recipe.steps == 0:
-        return Progress()
-    optimizer = make_optimizer(model, recipe)
-    scaler = GradScaler(device.at.type, enabled=device.precision == "fp16")  # in any other precision it does nothing
-    monitor = Monitor(model, optimizer, scaler, recipe, device, check, checkpoint)
-    steps = monitor.remaining(batches(examples, recipe))
-    training_loop(model, loss, steps, optimizer, scaler, recipe, device, monitor.after)
-    return monitor.finish()
+    def scorer(rows: list[Row]) -> np.ndarray:
+        tokenized = (encoded.get(id(row)) or method.encode(row) for row in rows)
+        return predict(model, method.logits, tokenized, len(rows), on)
 
+    with claimed(out, record):
+        on.wait_for_all()  # the first process may have set an old run aside
+        torch.manual_seed(recipe.seed)  # for a new head
+        model = load_model(source, head).to(on.at)
+        note(f"{source.name} on {on.describe()} in {on.precision}: {recipe.steps} steps, {len(examples)} examples")
+        check(scorer, task, splits, recipe, out.folder, step=0)
 
-class Run:
-    """A run whose files are tokenized. Any fault in them is found here, before the weights load."""
-
-    def __init__(
-        self,
-        source: Source,
-        head: Sequence[str] | None,
-        splits: Splits,
-        method: Method,
-        recipe: Recipe,
-        device: Device,
-        remedy: "Remedy | None" = None,
-    ) -> None:
-        """`head` names the outputs of a classification head; None trains through the MLM head."""
-        if recipe.steps and (device.at.type, device.precision) == ("mps", "fp16"):
-            raise InputError("on MPS, fused AdamW can't be trusted to skip a step that overflows; use --precision fp32")
-        self.started = time.monotonic()
-        self.source = source
-        self.head = head
-        self.splits = splits
-        self.method = method
-        self.recipe = recipe
-        self.device = device
-        self.examples = list(encode_all(method, splits.train))
-        if remedy:
-            for n, example in enumerate(self.examples):
-                weight = example.weight * float(remedy.weights[n])
-                self.examples[n] = replace(example, weight=weight, bias=tuple(remedy.bias[n].tolist()))
-        self.encoded: dict[int, Example] = {}  # by the row's identity: ids may repeat from file to file
-        for rows in [*splits.scored.values(), *splits.watched.values()]:
-            for example, row in zip(encode_all(method, rows), rows, strict=True):
-                self.encoded[id(row)] = example
-
-    def fill(self, out: Output, record: dict[str, Any]) -> dict[str, Any]:
-        """Claim the folder and train, unless it holds this run already."""
-        record["base_model"]["revision"] = self.source.revision()
-        with locked(out.folder):
-            with self.device.main_first():  # it may set an old run aside
-                finished = claim(out.folder, record, out.set_aside, out.again, out.defaults)
-            return finished or self._train(out, record)
-
-    def _train(self, out: Output, record: dict[str, Any]) -> dict[str, Any]:
-        device = self.device
-        torch.manual_seed(self.recipe.seed)  # for a new head
-        model = load_model(self.source, self.head).to(device.at)
-        size = f"{self.recipe.steps} steps, {len(self.examples)} examples"
-        note(f"{self.source.name} on {device.describe()} in {device.precision}: {size}")
-
-        scorer = partial(self._logits, model)
-        check = partial(_check, scorer, record["labels"], self.splits, self.recipe, out.folder)
-        check(0)
-        progress = train(model, self.examples, self.method.loss, self.recipe, device, check, out.folder / CHECKPOINT)
+        progress = Progress(model, recipe, on, out.folder / CHECKPOINT)
+        steps = training_loop(
+            model, examples, method.loss, recipe, on, progress.optimizer, progress.scaler, progress.step
+        )
+        with progress_bar(steps, "training", recipe.steps, "step", progress.step) as bar:
+            for step, loss in bar:
+                progress.count(step, loss)
+                checking, saving = progress.is_time_to_check(), progress.is_time_to_save()
+                if checking or saving or loss.is_cpu:
+                    bar.set_postfix(loss=f"{progress.mean_loss():.3f}", refresh=False)
+                if checking:
+                    progress.record(check(scorer, task, splits, recipe, out.folder, step))
+                if saving:
+                    progress.save()
+        progress.finish()
 
         if IS_MAIN and out.save:
-            save_model(model, self.source.file("tokenizer.json"), out.folder, self.head or ())
-        record |= {"device": device.describe(), "precision": device.precision, "processes": device.processes}
-        record |= {"kept_step": progress.kept_step, "history": progress.history, "seconds": progress.seconds}
-        return finish(out.folder, record, self.splits, scorer, self.started)
-
-    def _logits(self, model: nn.Module, rows: list[Row]) -> np.ndarray:
-        examples = (self.encoded.get(id(row)) or self.method.encode(row) for row in rows)
-        return predict(model, self.method.logits, examples, len(rows), self.device)
+            save_model(model, source.file("tokenizer.json"), out.folder, head or ())
+        record |= {"device": on.describe(), "precision": on.precision, "processes": on.processes}
+        record |= {"kept_step": progress.kept_step, "history": progress.history}
+        return finish(out.folder, record, splits, scorer, progress.started)
 
 
-def _check(
-    scorer: Scorer, labels: Sequence[str], splits: Splits, recipe: Recipe, folder: Path, step: int
-) -> dict[str, float]:
+def training_examples(method: Method, splits: Splits) -> list[Example]:
+    """The training rows as tokens, with what --debias has given each."""
+    examples = list(encode_all(method, splits.train))
+    if splits.weights is None and splits.bias is None:
+        return examples
+    if getattr(method.loss, "func", None) is not mean_loss:  # any other would ignore the weights and the bias
+        raise InputError("--debias needs each example's own loss; make yours with model.losses.averaged")
+    for n, example in enumerate(examples):
+        if splits.weights is not None:
+            examples[n] = replace(example, weight=example.weight * splits.weights[n].item())
+        elif splits.bias is not None:
+            examples[n] = replace(example, bias=tuple(splits.bias[n].tolist()))
+    return examples
+
+
+def check(scorer: Scorer, task: Task, splits: Splits, recipe: Recipe, folder: Path, step: int) -> dict[str, float]:
     """The accuracy on the development set and on the watched files."""
     scores = {}
     # Step 0 is never selected, and the final model's development score comes with its predictions.
     if "dev" in splits.scored and step > 0 and (step < recipe.steps or recipe.keep == "best"):
-        scores["dev"] = accuracy(list(predict_rows(scorer, splits.scored["dev"], labels)))["accuracy"]
+        scores["dev"] = accuracy(predict_rows(scorer, splits.scored["dev"], task.labels))["accuracy"]
     for name, rows in splits.watched.items():
-        lines = list(predict_rows(scorer, rows, labels))
+        lines = predict_rows(scorer, rows, task.labels)
+        write_jsonl(folder / "watch" / f"{name}-{step}.jsonl", lines)
         scores[name] = accuracy(lines)["accuracy"]
         for label in sorted({line["label"] for line in lines}):  # on HANS, that is with and without cues
             with_label = [line for line in lines if line["label"] == label]
             scores[f"{name} {label}"] = accuracy(with_label)["accuracy"] or 0.0
-        if IS_MAIN:
-            write_jsonl(folder / "watch" / f"{name}-{step}.jsonl", lines)
     if scores and IS_MAIN:
         tqdm.write(f"step {step}: " + ", ".join(f"{name} {x:.1f}" for name, x in scores.items()), sys.stderr)
     return scores

@@ -1,17 +1,15 @@
 """Finding a model's files: in a checkpoint folder, in a run folder, or on the Hugging Face hub."""
 
-import difflib
-import errno
 import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from data.cli import InputError
-from data.files import read_json, read_run, sha256
-from running.folder import UNFINISHED
+from data.files import UNFINISHED, WEIGHTS, read_json, sha256
+from data.runs import Record, read_run
 
-WEIGHTS = "model.safetensors"
+_NEEDED = ("config.json", "tokenizer.json", WEIGHTS)
 _SUPPORTED = {"model_type": ["roberta", "xlm-roberta"], "hidden_act": ["gelu"], "position_embedding_type": ["absolute"]}
 
 
@@ -21,7 +19,7 @@ class Source:
 
     name: str
     config: dict[str, Any]
-    run: dict[str, Any] | None  # run.json, if it is one of our runs
+    run: Record | None  # run.json, if it is one of our runs
     commit: str | None  # if it is on the hub
 
     def file(self, name: str) -> Path:
@@ -53,7 +51,7 @@ class Source:
 
 def locate(name: str) -> Source:
     folder = Path(name)
-    run = read_run(folder) if (folder / "run.json").exists() else None
+    run = read_run(folder / "run.json") if (folder / "run.json").exists() else None
     if not run and (folder / UNFINISHED).exists():
         raise InputError(f"{name} is an unfinished run; repeat its training command to finish it")
     if run and not (folder / WEIGHTS).exists():
@@ -80,7 +78,7 @@ def fetch(model: str, name: str, commit: str | None = None) -> Path:
     folder = Path(model)
     if folder.is_dir() and not commit:
         if not (folder / name).is_file():
-            raise InputError(f"{model} has no {name}; a model needs config.json, tokenizer.json and {WEIGHTS}")
+            raise InputError(f"{model} has no {name}; a model needs {', '.join(_NEEDED)}")
         return folder / name
     if folder.exists() or folder.is_absolute() or model.startswith(".") or len(folder.parts) > 2:
         raise InputError(f"--model {model}: no such folder; give a run folder, a checkpoint folder or a hub name")
@@ -91,36 +89,5 @@ def fetch(model: str, name: str, commit: str | None = None) -> Path:
         cached = try_to_load_from_cache(model, name, revision=commit)  # a cached model needs no network
         return Path(cached if isinstance(cached, str) else hf_hub_download(model, name, revision=commit))
     except Exception as error:  # the hub's client raises many kinds, which differ by version
-        if getattr(error, "errno", None) == errno.ENOSPC:
-            raise
-        raise InputError(f"--model {model} {_why_not_fetched(error, model, name)}") from None
-
-
-def _offline(model: str, name: str) -> str:
-    """With no hub to ask, the cache is all that can show a typing error."""
-    from huggingface_hub.constants import HF_HUB_CACHE
-
-    cached = [path.name.removeprefix("models--").replace("--", "/") for path in Path(HF_HUB_CACHE).glob("models--*")]
-    similar = difflib.get_close_matches(model, [other for other in cached if other != model], 1, 0.9)
-    if similar and model not in cached:
-        return f"is not cached, and the hub can't be reached; did you mean {similar[0]}, which is cached?"
-    fetch_it = f"hf download {model} config.json tokenizer.json {WEIGHTS}"
-    return f"is not cached ({name}), and the hub can't be reached; where it can, run `{fetch_it}`"
-
-
-def _why_not_fetched(error: Exception, model: str, name: str) -> str:
-    from huggingface_hub import errors
-
-    # The order matters: a gated repository is a kind of missing one, and being offline a kind of missing file.
-    if isinstance(error, errors.GatedRepoError):
-        return "is gated; accept its terms on huggingface.co, and log in with `hf auth login`"
-    if isinstance(error, errors.RepositoryNotFoundError | errors.HFValidationError):
-        return "is neither a folder nor a model on the hub; check the spelling, or log in if it is private"
-    if isinstance(error, errors.LocalEntryNotFoundError):
-        status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
-        if status:
-            return f"is not cached, and the hub refused it (HTTP {status}); check the name and your access"
-        return _offline(model, name)
-    if isinstance(error, errors.EntryNotFoundError):
-        return f"has no {name} on the hub; open it with transformers, call save_pretrained, and give that folder"
-    return f"is not cached, and its {name} could not be downloaded ({type(error).__name__}); try again"
+        remedy = f"check the name; or where there is a network, run `hf download {model} {' '.join(_NEEDED)}`"
+        raise InputError(f"--model {model}: {name} is not cached, and the hub says: {error}; {remedy}") from None

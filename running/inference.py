@@ -31,14 +31,14 @@ def by_length(examples: list[Example], budget: int) -> Iterator[list[int]]:
     yield batch
 
 
-def _in_order(found: list[tuple[list[int], np.ndarray]], device: Device) -> np.ndarray:
+def _in_order(scored: list[tuple[list[int], np.ndarray]], device: Device) -> np.ndarray:
     """Join each batch's (indices, logits), from every process, in the order of the indices."""
     if device.processes > 1:
-        shares = [found] * device.processes
-        dist.all_gather_object(shares, found)
-        found = sum(shares, [])
-    indices = np.concatenate([batch for batch, _ in found])
-    logits = np.concatenate([scores for _, scores in found])
+        shares = [scored] * device.processes
+        dist.all_gather_object(shares, scored)
+        scored = sum(shares, [])
+    indices = np.concatenate([batch for batch, _ in scored])
+    logits = np.concatenate([scores for _, scores in scored])
     return logits[indices.argsort()]
 
 
@@ -55,9 +55,9 @@ def predict(model: nn.Module, logits: Objective, examples: Iterable[Example], to
             chunk = list(islice(stream, CHUNK))
             if not chunk:
                 return np.concatenate(results)
-            found = []
+            scored = []
             for batch in islice(by_length(chunk, budget), device.rank, None, device.processes):
-                found.append((batch, logits(model, [chunk[n] for n in batch])))
+                scored.append((batch, logits(model, [chunk[n] for n in batch])))
                 bar.update(len(batch) * device.processes)
-            on_host = [(batch, scores.cpu().numpy()) for batch, scores in found]  # only now, so that a GPU runs ahead
+            on_host = [(batch, scores.cpu().numpy()) for batch, scores in scored]  # only now, so that a GPU runs ahead
             results.append(_in_order(on_host, device))

@@ -12,11 +12,11 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from data.cli import InputError, note
-from data.files import atomic, read_json, write_json
+from data.files import WEIGHTS, atomic, read_json, write_json
 from data.labels import plain_name
 from model.kernels import tune_memory
 from model.roberta import Classifier, Config, MaskedLM, random_weights
-from running.hub import WEIGHTS, Source
+from running.hub import Source
 
 RENAMED = {  # a part of our name -> the same part of theirs
     "encoder.words": "roberta.embeddings.word_embeddings.weight",

@@ -12,10 +12,9 @@ from unittest.mock import patch
 
 import pytest
 import torch
+from smoke import write_corpora, write_tiny
 
 from analysis import figures
-from data.generate import write_corpora
-from running.tiny import write_tiny
 
 ROOT = Path(__file__).parent.parent
 os.environ["OMP_NUM_THREADS"] = "1"  # the tiny model gains nothing from more

@@ -14,6 +14,7 @@ import pytest
 from conftest import ROOT, jsonl, ok, put, refused
 
 from audit import InputError, audit
+from auditing.rows import read_both
 from benchmarks.audit_rates import cue_in, make_rows
 from data.reader import read_task
 from data.tasks import CUSTOM, with_fields
@@ -74,7 +75,7 @@ def test_every_shape_in_every_form(tmp_path, shape, form):
     row, context, choices = SHAPES[shape]
     in_python = {"pandas": pandas.DataFrame, "polars": polars.DataFrame, "arrow": pyarrow.Table.from_pylist}
     source = in_python[form]([row] * 2) if form in in_python else save([row] * 2, tmp_path / f"d.{form}")
-    task, (read, _) = read_task(source, with_fields(CUSTOM, [context], choices=[choices]))
+    task, (read, _), _ = read_both(source, None, with_fields(CUSTOM, [context], choices=[choices]), {}, (), None, ())
     assert (read[context], read[read["label"]]) == ("Which?", "a rope")
     assert sorted(read[field] for field in task.choices) == sorted(TEXTS)  # older Arrow sorts an object's keys
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from conftest import put
 
-from analysis import stats
 from audit import audit
+from auditing import tails
 from benchmarks import planted
 from benchmarks.audit_rates import VOCABULARY, cue_in, make_rows, questions
 from data.sampling import stable_hash
@@ -251,4 +251,4 @@ def test_an_explicit_probe_size_is_obeyed():
 def test_students_tail(degrees, t):
     from scipy.stats import t as reference
 
-    assert stats.student_tail(t, degrees) == pytest.approx(reference.sf(t, degrees), rel=1e-3)
+    assert tails.student_tail(t, degrees) == pytest.approx(reference.sf(t, degrees), rel=1e-3)

@@ -12,6 +12,7 @@ from conftest import call, ok, put, refused
 
 from audit import audit
 from benchmarks.audit_rates import cue_in, make_rows
+from data.cli import InputError
 
 PAIR = {"context": "context", "target": "target"}
 FIELDS = ["--context", "context", "--target", "target"]
@@ -144,6 +145,6 @@ def test_a_failure_at_any_step_leaves_the_old_audit_whole(tmp_path, no_figures, 
         try:
             new.save(tmp_path)
             break
-        except OSError:
+        except (OSError, InputError):
             assert contents(tmp_path) == old
     assert 20 < failing < 99 and contents(tmp_path)["rows.csv"] != old["rows.csv"]

@@ -16,11 +16,12 @@ from conftest import ROOT, jsonl, ok, put, reference, refused
 from safetensors.torch import load_file, save_file
 
 from data.cli import InputError
+from data.files import WEIGHTS
 from data.tasks import NLI, TASKS, Row
 from model.packing import Input
 from model.prompt import NLI_VERBALIZER, make_prompt
 from model.tokenizer import Tokenizer
-from running.hub import WEIGHTS, locate
+from running.hub import locate
 from running.weights import load_model, save_model
 
 IDS = (0, 9, 40, 77, 4, 12, 2)
@@ -112,14 +113,14 @@ class Hub(http.server.BaseHTTPRequestHandler):
 
 @pytest.mark.parametrize(
     ("code", "cause"),
-    [("RepoNotFound", "check the spelling"), ("GatedRepo", "is gated"), ("EntryNotFound", "has no model.safetensors")],
+    [("RepoNotFound", "Repository Not Found"), ("GatedRepo", "gated repo"), ("EntryNotFound", "Entry Not Found")],
 )
-def test_each_failure_of_the_hub_has_its_own_message(tmp_path, code, cause):
+def test_each_failure_of_the_hub_is_one_line_in_its_own_words(tmp_path, code, cause):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         env = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "no_proxy": "127.0.0.1", "HF_HUB_OFFLINE": "0"}
         env |= {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
-        program = f"from data import cli; from model import hub; cli.run(lambda: hub.fetch('a/{code}', hub.WEIGHTS))"
+        program = f"from data import cli; from running import hub; cli.run(lambda: hub.fetch('a/{code}', hub.WEIGHTS))"
         done = subprocess.run(
             [sys.executable, "-c", program], cwd=ROOT, env=os.environ | env, capture_output=True, text=True
         )

@@ -6,11 +6,10 @@ import pytest
 import torch
 from conftest import ok
 from test_parity import METHODS, assert_alike, outputs
-from test_training import CPU, setup, train_step
+from test_training import CPU, setup, train, train_step
 
 from model.device import choose_device, cuda_precisions
 from model.training import Recipe, make_optimizer
-from running.finetune import train
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 PRECISIONS = pytest.mark.parametrize("precision", cuda_precisions() if torch.cuda.is_available() else ["none"])

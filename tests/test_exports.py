@@ -15,7 +15,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from data.cli import InputError
-from data.formats.text import MAX_FILE
 from data.labels import label_name
 from data.reader import read_examples
 from data.tasks import NLI, Task
@@ -130,7 +129,7 @@ def test_odd_labels_are_noted(tmp_path):
         return ok(*NGRAMS, "--train", put(tmp_path / f"{name}.jsonl", rows), *flags, "--out", tmp_path / name)
 
     assert "--label-map=-1=" in said("marker", rows_with([0, 1, -1]))
-    assert "skipped 4 rows" in said("mapped", rows_with([0, 1, -1]), "--label-map", "-1=")
+    assert "skipped 4 rows" in said("mapped", rows_with([0, 1, -1]), "--label-map=-1=")
     assert "--label-map" not in said("signs", rows_with([1, -1]))
     assert "a row or two have the label 'qq'" in said("slip", rows_with("pq") + rows_with(["qq"], 1))
 
@@ -172,18 +171,12 @@ def test_a_checkpoint_that_does_not_name_its_labels(tiny, corpora, tmp_path):
 def test_flags_act_or_say_that_they_do_not(tmp_path):
     data, run = put(tmp_path / "t.jsonl", rows_with("pq")), tmp_path / "run"
     said = ok(*NGRAMS, "--train", data, "--batch-size", 4, "--device", "cuda", "--out", run)
-    assert "--batch-size, --device have no effect" in said
+    assert "--batch-size has no effect" in said and "--device has no effect" in said
     assert "no effect" not in ok(*NGRAMS, "--train", data, "--out", tmp_path / "plain")
     swapped = put(tmp_path / "s.jsonl", [row | {"a": row["b"], "b": row["a"]} for row in jsonl(data)])
     ok("predict.py", "--model", run, "--data", data, "--out", tmp_path / "1")
     ok("predict.py", "--model", run, "--data", swapped, "--context", "b", "--target", "a", "--out", tmp_path / "2")
     assert jsonl(tmp_path / "1") == jsonl(tmp_path / "2")
-
-
-def test_a_guess_of_windows_1252_quotes_its_line(tmp_path, capsys):
-    (path := tmp_path / "d.csv").write_bytes("a,b,label\nx,y,p\nun café,z,q\n".encode("cp1252"))
-    assert read_examples(path, TASK)[1]["a"] == "un café"
-    assert "line 3 is 'un café,z,q'" in capsys.readouterr().err
 
 
 def capped(*args, memory):
@@ -197,11 +190,16 @@ def capped(*args, memory):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
-@pytest.mark.parametrize(("share", "cause"), [(1.8, "over 1 GiB"), (0.9, "out of memory")])
-def test_a_file_that_expands_too_far_ends_in_one_line(tmp_path, share, cause):
+def test_a_file_too_large_for_the_memory_ends_in_one_line(tmp_path):
     block = b'{"a": "x", "b": "y", "label": "p"}\n' * 2**19
-    (path := tmp_path / "d.jsonl.gz").write_bytes(gzip.compress(block) * int(share * MAX_FILE / len(block)))
-    assert cause in capped(*NGRAMS, "--train", path, "--out", tmp_path / "run", memory=700 * 2**20)
+    (path := tmp_path / "d.jsonl.gz").write_bytes(gzip.compress(block) * 50)
+    assert "out of memory" in capped(*NGRAMS, "--train", path, "--out", tmp_path / "run", memory=700 * 2**20)
+
+
+def test_a_file_that_expands_beyond_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("data.formats.text.MAX_FILE", 1000)
+    (path := tmp_path / "d.jsonl.gz").write_bytes(gzip.compress(b'{"a": "x", "b": "y", "label": "p"}\n' * 100))
+    assert "which is the limit" in refused(*NGRAMS, "--train", path, "--out", tmp_path / "run")
 
 
 def test_a_run_that_is_given_the_wrong_numbering_gets_a_warning(tmp_path):

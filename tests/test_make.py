@@ -1,109 +1,73 @@
-"""The Makefile's decisions, with a stand-in for Python that only records its calls."""
+"""The Makefile's commands. `make -n` lists them; .ci/run runs them all, at the smoke scale."""
 
 import os
 import shlex
-import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from conftest import ROOT, ok
 
-from report import SECTIONS
+from report import KAVUMBA, SRIKANTH
 
-FAKE = """#!/bin/sh
-test "$2" = running.outdated && exit
-echo "$*" >> "$(dirname "$0")/calls"
-for word in "$@"; do
-  case "$*" in *--archive-only) break;; esac
-  case "$1 $previous" in
-    "train_"*" --out") mkdir -p "$word" && touch "$word/run.json";;
-    "plot_"*" --json") mkdir -p "$(dirname "$word")" && touch "$word";;
-    "report.py --out") mkdir -p "$word" && touch "$word/README.md";;
-  esac
-  previous=$word
-done
-"""
+ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith(("MAKE", "MFLAGS"))}
 
 
-@pytest.fixture
-def make(tmp_path, corpora):
-    (tmp_path / "python").write_text(FAKE)
-    (tmp_path / "python").chmod(0o755)
-    shutil.copytree(corpora, tmp_path / "data")
-    folders = [f"{name}={tmp_path / name.lower()}" for name in ("PYTHON", "DATA", "RUNS", "RESULTS")]
-
-    def run(*args, archiving=False):
-        """The commands that make ran."""
-        (tmp_path / "calls").write_text("")
-        env = {key: value for key, value in os.environ.items() if not key.startswith(("MAKE", "MFLAGS"))}
-        subprocess.run(["make", "SCALE=cpu", *folders, *args], cwd=ROOT, env=env, check=True, capture_output=True)
-        calls = (tmp_path / "calls").read_text().splitlines()
-        return [call for call in calls if archiving or "--archive-only" not in call]
-
-    return run
+def make(*args):
+    command = ["make", "SCALE=cpu", f"PYTHON={sys.executable}", *map(str, args)]
+    return subprocess.run(command, cwd=ROOT, env=ENVIRONMENT, check=True, capture_output=True, text=True)
 
 
-def test_make_repeats_only_what_changed(make, tmp_path):
-    first = make("-j4", "all")
-    assert len(first) == len(set(first)) == 37 and first[-1].startswith("report.py")
-    assert [call.split()[0] for call in first if "/curve.42 " in call] == ["train_prompt.py", "plot_attention.py"]
-    for path in (tmp_path / "runs").rglob("*"):
-        os.utime(path, (0, 0))
-    assert make("all") == []
-    (tmp_path / "runs/full-snli.13/run.json").unlink()
-    assert ["full-snli.13 --set-aside" in call for call in make("all")] == [True, False]
-    assert len(make("all", "COPA_HEAD=--epochs 1")) == 4  # three seeds, and the report
-    with (tmp_path / "data/dsnli/edited.jsonl").open("a") as file:
-        file.write("\n")
-    assert len(make("all", "COPA_HEAD=--epochs 1")) == 5
-    (report,) = make("s-table-2")  # the COPA heads were made with other settings
-    used = report.partition("--expect")[0]
-    assert "full-snli.13" in used and "shuffled-copa" not in used
+def commands(*args, script="train_"):
+    """The calls of a script that make would run, as lists of words."""
+    lines = make("-n", *args).stdout.replace("\\\n", " ").replace("&&", "\n").splitlines()
+    return [shlex.split(line)[1:] for line in lines if f" {script}" in line]
 
 
-def test_a_single_run_is_a_target_and_is_archived_at_once(make):
-    trained, archived = make("prompt-mnli.13", archiving=True)
-    assert "--seed 13" in trained and archived.endswith("--use prompt-mnli.13 --archive-only")
-    assert make("prompt-mnli.13") == []
-    assert len(make("attention-tuned.42")) == 2  # it draws the model of another run
+def value(command, flag):
+    return command[command.index(flag) + 1]
 
 
-def test_fewshot_fetches_only_the_data_that_it_lacks(make, tmp_path):
-    for name in ("hans", "copa"):
-        shutil.rmtree(tmp_path / "data" / name)
-    calls = make("fewshot")
-    assert [call.split()[2] for call in calls if "data.prepare" in call] == ["hans"]
-    assert sum(call.startswith("train_prompt.py") for call in calls) == 7 == len(calls) - 2
+def test_a_run_of_any_seed_is_made_once_archived_and_made_again_only_if_it_changes(corpora, tmp_path):
+    run = ["ngrams-partial-snli.87", f"DATA={corpora}", f"RUNS={tmp_path}/runs", f"RESULTS={tmp_path}/results"]
+    make(*run)
+    assert (tmp_path / "results/runs/ngrams-partial-snli.87/predictions/snli-test.jsonl.gz").exists()
+    assert "already holds this run" in make(*run).stderr
+    assert "had other --eval-limit" in make(*run, "LIMITS=--eval-limit 9 --dev-limit 510").stderr
+    assert "had this run" in make(*run, "LIMITS=--eval-limit 9 --dev-limit 510", "AGAIN=1").stderr
 
 
-def test_each_kind_of_paper_scale_command_runs(make, tiny, tmp_path):
-    models = [f"BASE={tiny}/mlm", f"LARGE={tiny}/mlm", f"LARGE_MNLI={tiny}/classifier"]
-    calls = [shlex.split(call) for call in make("all", "SCALE=paper", *models) if call.startswith("train_")]
-    kinds = {call[-2].split("/")[-1].split(".")[0]: call for call in calls}
-    assert (len(calls), len(kinds)) == (87, 35)
-    for kind in ("prompt-mnli", "copa-100-quoted", "shuffled-copa", "hypothesis-mnli", "full-dsnli", "large-mnli"):
-        shorter = ["--steps", "2"] * (kind != "large-mnli")
-        assert "accuracy" in ok(*kinds[kind], *shorter, "--eval-limit", 8, "--out", tmp_path / kind)
+def test_all_makes_each_run_once_and_the_report_last():
+    runs = [value(command, "--out") for command in commands("all")]
+    assert len(runs) == len(set(runs)) == 34 and not any("remedy-" in run for run in runs)
+    assert "--expect" in commands("all", script="report.py")[-1]
+    assert [value(command, "--out") for command in commands("attention-tuned.42")] == ["runs/cpu/curve.42"]
+
+
+def test_fewshot_asks_only_for_its_own_data():
+    assert sorted(command[2] for command in commands("fewshot", script="-m data.prepare")) == ["hans", "mnli", "snli"]
+
+
+def test_each_kind_of_paper_scale_command_runs(tiny, corpora, tmp_path):
+    models = [f"BASE={tiny}/mlm", f"LARGE={tiny}/mlm", f"LARGE_MNLI={tiny}/classifier", f"DATA={corpora}"]
+    kinds = {Path(value(command, "--out")).stem: command for command in commands("all", "SCALE=paper", *models)}
+    assert not {"curve", "large-prompt-mnli"} & kinds.keys()  # other runs serve for these
+    for kind in ("printed-mnli", "copa-100-quoted", "shuffled-copa", "hypothesis-mnli", "full-dsnli", "large-mnli"):
+        smaller = {"large-mnli": [], "shuffled-copa": ["--steps", 2, "--shots", 8]}.get(kind, ["--steps", 2])
+        assert "accuracy" in ok(*kinds[kind], *smaller, "--eval-limit", 8, "--out", tmp_path / kind)
 
 
 def test_every_section_of_the_report_is_a_target():
-    listed = subprocess.check_output(["make", "help"], cwd=ROOT, text=True).split()
-    assert set(SECTIONS) == {word for word in listed if word.startswith(("k-", "s-", "large-", "hans-"))}
-
-
-def test_again_repeats_a_finished_run(make):
-    make("full-snli.13")
-    (call,) = make("full-snli.13", "AGAIN=1")
-    assert call.endswith("--again")
+    listed = make("help").stdout.split()
+    assert {*KAVUMBA, *SRIKANTH} == {word for word in listed if word.startswith(("k-", "s-", "large-", "hans-"))}
 
 
 @pytest.mark.parametrize("name", ["DATA", "RUNS", "RESULTS"])
-def test_a_space_in_a_folder_is_refused_before_anything_runs(make, tmp_path, name):
+def test_a_space_in_a_folder_is_refused_before_anything_runs(name):
     with pytest.raises(subprocess.CalledProcessError) as failure:
-        make("all", f"{name}={tmp_path}/my {tmp_path}/folder")
-    assert b"holds a space" in failure.value.stderr and failure.value.stderr.count(b"\n") == 1
-    assert not (tmp_path / "calls").read_text()
+        make("-n", "all", f"{name}=my folder")
+    assert "holds a space" in failure.value.stderr and not failure.value.stdout
 
 
 @pytest.mark.parametrize(("torch_says", "scale"), [("echo yes", "paper"), ("exit 1", "cpu")])
@@ -112,26 +76,17 @@ def test_torch_decides_whether_a_listed_card_counts(tmp_path, torch_says, scale)
         (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
         (tmp_path / name).chmod(0o755)
     env = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
-    assert f"SCALE={scale} " in subprocess.check_output(
-        ["make", f"PYTHON={tmp_path}/asked"], cwd=ROOT, env=env, text=True
-    )
+    said = subprocess.check_output(["make", f"PYTHON={tmp_path}/asked"], cwd=ROOT, env=env, text=True)
+    assert f"SCALE={scale} " in said
 
 
-def test_the_remedies_are_no_part_of_all_and_have_equal_steps_and_rows(make, tmp_path):
-    assert not any("remedy-" in call for call in make("all"))
-    calls = make("remedies", f"REMEDIES={tmp_path}/remedies")
-    heads = [shlex.split(call) for call in calls if call.startswith("train_head") and "ngrams" not in call]
-    assert len(heads) == 15 and sum(call.startswith("train_prompt") for call in calls) == 12
+@pytest.mark.parametrize("rows", [3200, 9600])
+def test_the_remedies_heads_have_equal_steps_and_rows(rows):
+    heads = [x for x in commands("remedies", f"REMEDY_ROWS={rows}", script="train_head") if "ngrams" not in x]
+    assert len(heads) == 15
     for head in heads:
-        value = dict(zip(head, head[1:], strict=False))
-        kept = round(int(value["--train-size"]) * (1 - float(value.get("--drop-share", 0))))
-        added = int(Path(value["--add"]).stem) if "--add" in head else 0
-        assert (value["--steps"], kept + added) == ("200", 3200)
+        dropped = float(value(head, "--drop-share")) if "drop" in head else 0
+        added = int(Path(value(head, "--add")).stem) if "--add" in head else 0
+        assert round(int(value(head, "--train-size")) * (1 - dropped)) + added == rows
+        assert value(head, "--steps") == str(rows // 16)
         assert head.count("--eval-limit") == 1  # the scale's own limit would replace theirs
-    added = (tmp_path / "runs/revised/1600.jsonl").read_text().splitlines()
-    assert added == (tmp_path / "data/snli/revised-train.jsonl").read_text().splitlines()[:1600]
-    larger = make("remedy-revised.13", "REMEDY_ROWS=9600", f"REMEDIES={tmp_path}/remedies")[0]
-    assert "--steps 600" in larger and "--train-size 6268" in larger and "3332.jsonl" in larger
-    make("remedy-revised.13", f"REMEDIES={tmp_path}/remedies")
-    assert "--remedies" in calls[-1]
-    assert not any(call.startswith("train_") for call in make("remedies", f"REMEDIES={tmp_path}/remedies"))

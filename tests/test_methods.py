@@ -3,13 +3,13 @@
 import pytest
 import torch
 
-from compat.signatures import head_method, prompt_method
 from data.cli import InputError
 from data.reader import read_examples
 from data.sampling import shuffle_words
 from data.tasks import TASKS, Row, mirror
+from model.head import make_head
 from model.packing import Input
-from model.prompt import COPA_TEMPLATES, NLI_TEMPLATE, NLI_VERBALIZER
+from model.prompt import COPA_TEMPLATES, NLI_TEMPLATE, NLI_VERBALIZER, make_prompt
 from model.tokenizer import Tokenizer
 from running.hub import locate
 from running.weights import load_model
@@ -18,6 +18,14 @@ NLI = {"template": NLI_TEMPLATE, "verbalizer": NLI_VERBALIZER, "max_length": 512
 COPA = NLI | {"template": COPA_TEMPLATES["plain"]}
 HEAD = {"input": "full", "seed": 0, "max_length": 512}
 ITEM = Row({"premise": "It fell.", "question": "cause", "choice1": "He left.", "choice2": "She slept.", "id": "1"})
+
+
+def prompt_method(tokenizer, task, settings):
+    return make_prompt(tokenizer, task, **settings)
+
+
+def head_method(tokenizer, task, settings):
+    return make_head(tokenizer, task, settings["input"], settings["max_length"], settings["seed"])
 
 
 @pytest.fixture(scope="module")
@@ -135,3 +143,11 @@ def test_identical_choices_tie_exactly(tiny, tokenizer, model):
 def test_a_choice_too_long_to_fit_names_its_row(tokenizer, build, settings):
     with pytest.raises(InputError, match="items.jsonl:7: .* too long"):
         build(tokenizer, TASKS["copa"], settings).encode(Row(ITEM | {"choice2": "the baker " * 400}, "items.jsonl:7"))
+
+
+def test_a_shuffled_copa_prompt_shuffles_the_choices_and_their_answers_alike(tokenizer):
+    item = ITEM.replaced({"premise": "the baker left today", "choice1": "the pilot thanked a nurse again"})
+    example = make_prompt(tokenizer, TASKS["copa"], COPA["template"], input_mode="shuffled").encode(item)
+    answer, text = tokenizer.decode(example.answers[0]), tokenizer.decode(example.inputs[0].ids)
+    assert answer.split() != item["choice1"].split() and sorted(answer.split()) == sorted(item["choice1"].split())
+    assert answer in text and item["premise"] in text

@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
+from auditing.words import number_by_high_bits
 from data.tokens import number_words, words
 from model.ngrams import LONGEST, hash_ngrams, load_ngrams, ngram_logits, save_ngrams, train_ngrams
-from model.numbering import number_by_appearance, number_by_high_bits
+from model.numbering import number_by_appearance
 
 HALVES = st.sampled_from([0, 1, 7, 2**31, 2**32 - 1])  # few, so that hashes often share one half or both
 SENTENCES = st.lists(st.sampled_from("abc"), max_size=7).map(" ".join)
@@ -44,7 +45,7 @@ def test_each_ngram_of_each_field_has_a_hash_of_its_own(rows):
                 for end in range(start + 1, min(start + LONGEST, len(tokens)) + 1):
                     yield field, *tokens[start:end]
 
-    hashes, counts = hash_ngrams(rows, ["x", "y"])
+    ((hashes, counts),) = hash_ngrams(rows, ["x", "y"], False)
     assert counts.tolist() == [len(list(ngrams(row))) for row in rows]
     plain = [gram for row in rows for gram in ngrams(row)]
     assert len(set(plain)) == len(set(hashes)) == len(set(zip(plain, hashes, strict=True)))

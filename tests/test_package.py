@@ -11,10 +11,10 @@ import zipfile
 import pandas
 import pytest
 from conftest import ROOT, put, spawn
+from smoke import stand_in
 
 import audit
 from benchmarks.audit_rates import make_rows
-from data.generate import stand_in
 
 PIP = ["-m", "pip", "install", "--no-deps", "--no-build-isolation", "--no-index", "--no-compile"]
 PROGRAM = """
@@ -25,9 +25,6 @@ from cueless.audit import audit
 found = audit("data/rows.jsonl", context="context", target="target", model=lambda rows: ["a"] * len(rows))
 found.save("from-python")
 assert sys.path == path and not {"torch", "model", "data", "analysis"} & sys.modules.keys()
-import cueless.model.hub, cueless.running.hub
-from cueless.data.sampling import lottery
-assert cueless.model.hub is cueless.running.hub and cueless.audit.read_data and lottery(1)
 print(found.data_has_shortcuts)
 """
 
@@ -68,7 +65,7 @@ def test_the_command_and_the_function_work_once_installed(tmp_path, source):
     assert "run cueless prepare snli" in failed.stderr
     for name in ("audit", "train_prompt", "train_head", "predict", "probe_partial", "prepare", "minimal"):
         assert not re.search(r"python |\w\.py", cueless(name, "--help")), name
-    assert "usage" in spawn("-m", "cueless.model.tiny", "--help", **options).stdout
+    assert "usage" in spawn("-m", "cueless.data.plant", "--help", **options).stdout
     assert spawn("-c", PROGRAM, **options).stdout == "yes\n" and (home / "from-python/report.html").exists()
 
 

@@ -11,9 +11,8 @@ import scipy.stats
 import sklearn.metrics
 from conftest import jsonl, ok, put, refused, spawn, tables
 
-from analysis import stats
-from analysis.papers.claims import NOT_TESTED, verdict, widening
-from analysis.tables import Number
+from analysis import gaps, stats
+from auditing.tails import binomial_tail
 from data.tasks import Row
 
 RNG = np.random.default_rng(0)
@@ -57,18 +56,12 @@ def test_two_seeds_that_disagree_give_no_impossible_interval():
     ):
         assert (change.low, change.value, change.high) == pytest.approx((-100, 20, 100))
     tuned = np.array([first_half, np.ones(100)])  # gaps of 100 and 0
-    assert widening(tuned, np.ones((1, 100)), first_half).endswith("50.0 ± 70.7 [-200.0, 200.0]")
-
-
-def test_the_bootstrap_resamples_whole_groups():
-    values = RNG.normal(size=200)
-    draws = stats.bootstrap(np.arange(200).repeat(5), lambda w: np.average(values.repeat(5), weights=w))
-    assert draws.std() == pytest.approx(scipy.stats.sem(values), rel=0.1)
+    assert str(stats.change_in_gap(tuned - 1, first_half)) == "50.0 [-200.0, 200.0]"
 
 
 def test_auc_kappa_and_temperature():
     scores, positive = RNG.integers(9, size=300), RNG.random(300) < 0.4
-    assert stats.auc(scores + positive, positive) == pytest.approx(
+    assert 100 * stats.placements(scores + positive, positive)[positive].mean() == pytest.approx(
         100 * sklearn.metrics.roc_auc_score(positive, scores + positive)
     )
     a = RNG.choice(list("xyz"), 200).tolist()
@@ -82,26 +75,14 @@ def test_auc_kappa_and_temperature():
     assert stats.fit_temperature(logits, gold) == pytest.approx(best.x, rel=1e-4)
 
 
-def test_a_verdict_follows_its_interval():
-    up, across, down = Number(5, None, 1, 9), Number(5, None, -1, 9), Number(-5, None, -9, -1)
-    assert [verdict(x) for x in ([up], [up, across], [up, down], [None])] == [
-        "supported",
-        "inconclusive",
-        "contradicted",
-        "inconclusive",
-    ]
-    constant = [[Row({"label": x, "prediction": "a"}) for x in "ab" * 50]]
-    assert verdict([up], [constant]) == "not tested at this scale"
-
-
-@pytest.mark.parametrize(("right_in_1000", "expected"), [((700, 800), "supported"), ((500, 800), NOT_TESTED)])
-def test_two_seeds_that_each_beat_the_majority_get_a_verdict(right_in_1000, expected):
+@pytest.mark.parametrize(("right_in_1000", "expected"), [((700, 800), True), ((500, 800), False)])
+def test_two_seeds_that_each_beat_the_majority_have_learnt(right_in_1000, expected):
     labels = "ab" * 500
     seeds = [
         [Row({"label": label, "prediction": label if k < count else "c"}) for k, label in enumerate(labels)]
         for count in right_in_1000
     ]
-    assert verdict([Number(5, None, 1, 9)], [seeds]) == expected
+    assert gaps.beats_majority(seeds) == expected
 
 
 def test_a_gap_between_two_shares_stays_within_100_points():
@@ -242,4 +223,18 @@ def test_agreement(tmp_path):
 
 @pytest.mark.parametrize(("hits", "n", "p"), [(15, 15, 0.01), (12, 80, 0.05), (5200, 10000, 0.5)])
 def test_the_binomial_tail_is_exact(hits, n, p):
-    assert stats.binomial_tail(hits, n, p) == pytest.approx(scipy.stats.binom.sf(hits - 1, n, p))
+    assert binomial_tail(hits, n, p) == pytest.approx(scipy.stats.binom.sf(hits - 1, n, p))
+
+
+@pytest.mark.parametrize("labels", [2, 3])
+def test_a_perfect_readers_gap_is_that_of_a_simulation(labels):
+    rng, n = np.random.default_rng(0), 400_000
+    truth = rng.integers(labels, size=n)
+
+    def sometimes_wrong(share):
+        return np.where(rng.random(n) < share, (truth + rng.integers(1, labels, n)) % labels, truth)
+
+    splitter, gold = sometimes_wrong(0.3), sometimes_wrong(0.05)
+    cue, is_right = splitter == gold, truth == gold
+    simulated = 100 * (is_right[cue].mean() - is_right[~cue].mean())
+    assert gaps.perfect_readers_gap(splitter == truth, labels) == pytest.approx(simulated, abs=0.3)

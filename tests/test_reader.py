@@ -19,23 +19,17 @@ SNLI = TASKS["snli"]
 HEADER = "id,premise,hypothesis,label\n"
 
 
-def texts(encoding):
-    letters = st.characters(
-        codec="cp1252" if encoding == "cp1252" else "utf-8", exclude_characters="ÂÃ", exclude_categories=["Cc"]
-    )
-    if encoding in ("utf-16-le", "utf-16-be"):  # with no mark, the byte order is guessed from how plausible the text is
-        letters = st.sampled_from("abZ 09.éß€Жש你好नहीं😀")
-    odd = st.sampled_from(["007", "N/A", "null", "1e5", "TRUE", '"a" b', "a,b;c\td", "x\ny", "{", "=1", ""])
-    # A few Windows-1252 strings are valid UTF-8 by accident; the final é rules that out, line by line.
-    return (odd | st.text(letters, max_size=20).map(lambda text: text.replace("\n", "é\n") + "é")).map(str.strip)
+LETTERS = st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")
+ODD = st.sampled_from(["007", "N/A", "null", "1e5", "TRUE", '"a" b', "a,b;c\td", "x\ny", "{", "=1", "", "\x1b[31mred"])
+TEXTS = (ODD | st.text(LETTERS, max_size=20).filter(lambda text: "\t" not in text)).map(str.strip)
 
 
 @st.composite
 def files(draw):
     form = draw(st.sampled_from(["jsonl", "json", ",", ";", "\t"]))
-    encoding = draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]))
+    encoding = draw(st.sampled_from(["utf-8", "utf-8-sig"]))
     has_ids, restyle = draw(st.booleans()), draw(st.sampled_from([str, str.upper, str.title, " {} ".format]))
-    cells = st.tuples(texts(encoding), texts(encoding), st.sampled_from(SNLI.labels))
+    cells = st.tuples(TEXTS, TEXTS, st.sampled_from(SNLI.labels))
     rows = [
         {"id": f"00{n}" if has_ids else f"row-{n}", "premise": p, "hypothesis": h, "label": label}
         for n, (p, h, label) in enumerate(draw(st.lists(cells, min_size=1, max_size=4)))
@@ -77,6 +71,16 @@ def read(tmp_path, content, name="d.csv", task=SNLI, **options):
     return read_examples(tmp_path / name, task, **options)
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding", "line"),
+    [("café", "cp1252", 3), ("café", "mac_roman", 3), ("Привет", "cp1251", 3), ("你好", "gbk", 3)]
+    + [("plain", "utf-16", 1), ("plain", "utf-16-le", 1), ("plain", "utf-16-be", 1)],
+)
+def test_another_encoding_is_refused_with_its_line_and_the_remedy(tmp_path, text, encoding, line):
+    with pytest.raises(InputError, match=f"d.csv:{line}: not UTF-8 text; save it as UTF-8"):
+        read(tmp_path, f"{HEADER}1,p,h,neutral\n2,{text},h,neutral\n".encode(encoding))
+
+
 def test_glue_and_hans_files_are_unquoted(tmp_path):
     glue = "index\tpairID\tsentence1_parse\tsentence1\tsentence2\tlabel1\tgold_label\n"
     glue += '0\ta\t()\t"Go\t"home"\tneutral\tentailment\n1\tb\t()\tnow"\th\tneutral\tx\ty\tz\tw\tneutral\n'
@@ -111,7 +115,6 @@ def test_numbers_need_a_mapping_and_unlabelled_rows_are_counted(tmp_path, capsys
         ("d.csv", HEADER, "has no rows"),
         ("d.csv", "", "has no rows"),
         ("d.csv", HEADER + "1," + "p" * MAX_ROW + ",h,neutral\n", "d.csv:2: the row has over"),
-        ("d.csv", HEADER.encode() + b"1,\x01\x02\x03,h,neutral\n", "seems to be binary"),
         ("d.csv", HEADER + "1,p,h\n", "d.csv:2: 3 fields under a header of 4"),
         ("d.tsv", 'premise\thypothesis\tlabel\n"a\tb\tneutral\nc"\td\tneutral\n', r'd.tsv:2: a quote \("\) opens'),
         ("d.tsv", "A cook left.\tNobody left.\tneutral\n" * 2, "seems to have no header"),
@@ -126,7 +129,7 @@ def test_numbers_need_a_mapping_and_unlabelled_rows_are_counted(tmp_path, capsys
             '[{"id": 1, "data": {"premise": "p", "hypothesis": "h"}}]',
             "nested under 'data'; name it data.premise",
         ),
-        ("d.xlsx", b"PK\x03\x04....", "workbook"),
+        ("d.xlsx", b"PK\x03\x04\x14\x00", "d.xlsx:1: not UTF-8"),
         ("d.csv.gz", gzip.compress(HEADER.encode() * 9)[:-9], "damaged gzip"),
         ("d.jsonl", '{"a": 1}\n\n{"a": \n', "d.jsonl:3: broken JSON"),
         ("d.jsonl", '{"a": 1}\n[1]\n', "d.jsonl:2: not a JSON object"),

@@ -13,11 +13,12 @@ from analysis.shifts import Side
 from data.cli import InputError
 from data.counter_shots import counter_shots
 from data.reader import read_examples
-from data.splits import load_splits
+from data.splits import Splits, load_splits
 from data.tasks import NLI, TASKS, Row
 from model import losses
-from model.losses import Example, Method, averaged, debiased
-from model.remedies import fit_bias, prepare_remedy
+from model.losses import Example, Method, averaged
+from model.remedies import debias, fit_bias, read_bias
+from running.finetune import training_examples
 
 SNLI = TASKS["snli"]
 RUNS = ROOT / "results/cpu/runs"
@@ -31,12 +32,12 @@ def test_each_loss_is_its_formula():
     ]
     p = logits.softmax(1)
     torch.testing.assert_close(losses.cross_entropy(logits, examples), -p[[0, 1], y].log())
-    torch.testing.assert_close(
-        losses.product_of_experts(logits, examples), -((p * b)[[0, 1], y] / (p * b).sum(1)).log()
-    )
     torch.testing.assert_close(losses.hinge(logits, examples), torch.tensor([0.5, 0.7 + 2.7]))
-    mean = losses.averaged(losses.cross_entropy, lambda *_: logits)(None, examples)
-    torch.testing.assert_close(mean, -(0.5 * p[0, 0].log() + 3 * p[1, 1].log()) / 2)
+    mean = averaged(losses.cross_entropy, lambda *_: logits)
+    unbiased = [replace(example, bias=()) for example in examples]
+    torch.testing.assert_close(mean(None, unbiased), -(0.5 * p[0, 0].log() + 3 * p[1, 1].log()) / 2)
+    product = (p * b)[[0, 1], y] / (p * b).sum(1)
+    torch.testing.assert_close(mean(None, examples), -(0.5 * product[0].log() + 3 * product[1].log()) / 2)
 
 
 def bias_file(path, rows, belief):
@@ -52,9 +53,9 @@ def test_weights_and_dropped_rows_follow_the_bias_model(corpora, tmp_path):
     task, splits = load_splits(SNLI, data_dir=corpora)
     belief = np.linspace(0.1, 0.9, 240)
     file = bias_file(tmp_path / "b.jsonl", splits.train, lambda n: belief[n])
-    _, remedy = prepare_remedy("reweight", task, splits, bias_file=file)
-    np.testing.assert_allclose(remedy.weights, (1 - belief) / 0.5)
-    left, _ = prepare_remedy("drop", task, splits, bias_file=file, drop_share=0.25)
+    bias = read_bias(file, splits.train, task)
+    np.testing.assert_allclose(debias(splits, task, "reweight", bias).weights, (1 - belief) / 0.5)
+    left = debias(splits, task, "drop", bias, drop_share=0.25)
     assert left.train == splits.train[:180]  # the labels take turns, so that is 20 of each
 
 
@@ -205,12 +206,16 @@ def test_half_of_the_counter_shots_go_against_overlap():
     assert [("a b" in x["hypothesis"]) == (x["label"] == "entailment") for x in shots] == [True, True, False, False] * 3
 
 
-@pytest.mark.parametrize(("remedy", "expected"), [("poe", 2 * (3 + 10)), ("reweight", 2 * 3), ("drop", 2 * 3)])
-def test_debias_keeps_a_loss_of_your_own(remedy, expected):
+@pytest.mark.parametrize(
+    ("remedy", "expected"),
+    [({"bias": np.array([[4.0, 6.0]])}, 2 * (3 + 10)), ({"weights": np.array([5.0])}, 2 * 5 * 3)],
+)
+def test_debias_keeps_a_loss_and_weights_of_your_own(remedy, expected):
     def logits(model, examples):
         return torch.tensor([[1.0, 2.0]])
 
-    method = Method(None, logits, averaged(lambda scores, examples: scores.sum(1), logits))
-    assert debiased(method, remedy).loss(None, [Example((), 0, weight=2.0, bias=(4.0, 6.0))]) == expected
+    method = Method(lambda row: Example((), 0, weight=2.0), logits, averaged(lambda x, examples: x.sum(1), logits))
+    splits = Splits([Row({})], {}, {}, [], 1, **remedy)
+    assert method.loss(None, training_examples(method, splits)) == expected
     with pytest.raises(InputError, match="each example's own loss"):
-        debiased(replace(method, loss=logits), "poe")
+        training_examples(replace(method, loss=logits), splits)

@@ -10,14 +10,14 @@ from conftest import reference
 from huggingface_hub import try_to_load_from_cache
 from safetensors.torch import load_file, save_file
 
-from compat.signatures import prompt_method
 from data.cli import InputError
+from data.files import WEIGHTS
 from data.tasks import NLI, TASKS, Row
 from model.kernels import Linear, clear_gradients, dropout, gelu
 from model.packing import Input
-from model.prompt import NLI_TEMPLATE, NLI_VERBALIZER
+from model.prompt import NLI_TEMPLATE, NLI_VERBALIZER, make_prompt
 from model.tokenizer import Tokenizer
-from running.hub import WEIGHTS, locate
+from running.hub import locate
 from running.weights import load_model, their_name
 
 
@@ -124,7 +124,7 @@ def test_real_roberta_base_matches_transformers(real):
 def test_real_token_ids(real):
     tokenizer = Tokenizer(real.file("tokenizer.json"))
     settings = {"template": NLI_TEMPLATE, "verbalizer": NLI_VERBALIZER, "max_length": 512}
-    encode = prompt_method(tokenizer, TASKS["mnli"], settings).encode
+    encode = make_prompt(tokenizer, TASKS["mnli"], **settings).encode
     example = encode(Row({"premise": "A man sleeps.", "hypothesis": "He is awake."}))
     assert example.inputs == (Input((0, 250, 313, 36831, 116, 50264, 6, 37, 16, 24628, 4, 2), (5,)),)
     assert example.answers == ((3216,), (5359,), (440,))

@@ -1,5 +1,6 @@
 """Run folders: sharing a disk, missing files, changed code, and making one from Python."""
 
+import errno
 import json
 import os
 import resource
@@ -7,19 +8,16 @@ import shutil
 import signal
 import subprocess
 import sys
-from argparse import Namespace
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from conftest import ROOT, jsonl, ok, put, refused, spawn
 
-from compat.signatures import describe, finetune, prompt_method, read_splits, with_flags
 from data.cli import InputError
 from data.splits import load_splits
 from data.tasks import TASKS
 from model.prompt import NLI_TEMPLATE, NLI_VERBALIZER, make_prompt
-from model.remedies import Remedy
 from model.tokenizer import Tokenizer
 from model.training import Recipe
 from running.finetune import run_roberta
@@ -39,14 +37,18 @@ def edit_record(folder, change):
     (folder / "run.json").write_text(json.dumps(run))
 
 
-def test_a_second_command_is_told_who_holds_the_folder_and_a_kill_frees_it(ngrams, tmp_path):
-    hold = (
-        "import sys, pathlib, data.lock\nwith data.lock.locked(pathlib.Path(sys.argv[1])): print(flush=True); input()"
-    )
+@pytest.mark.parametrize("has_locks", [True, False])
+def test_a_second_command_is_refused_and_a_kill_frees_the_folder(ngrams, tmp_path, monkeypatch, has_locks):
+    def flock(*args):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    if not has_locks:
+        monkeypatch.setattr("fcntl.flock", flock)
+    hold = "import sys, pathlib, data.files as f\nwith f.locked(pathlib.Path(sys.argv[1])): print(flush=True); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", hold, tmp_path / "run"], cwd=ROOT, **pipes) as holder:
         holder.stdout.readline()
-        assert f"in use by process {holder.pid}" in refused(*ngrams)
+        assert "in use by another command" in refused(*ngrams)
         holder.kill()
     ok(*ngrams)
     assert {path.name for path in (tmp_path / "run").iterdir()} == {"run.json", "model.safetensors", "predictions"}
@@ -75,14 +77,10 @@ def test_a_run_that_has_lost_a_file_says_so_and_can_be_made_again(ngrams, tmp_pa
     assert (tmp_path / "run" / name).exists() and (tmp_path / "set-aside/run-1/run.json").exists()
 
 
-def test_a_killed_commands_temporary_files_are_cleared(ngrams, corpora, tmp_path):
+def test_a_killed_runs_temporary_files_are_cleared(ngrams, tmp_path):
+    leftover = put(tmp_path / "run/.tmp1234/model.safetensors", [])
     ok(*ngrams)
-    ended = spawn("-c", "import os; print(os.getpid())").stdout.strip()
-    dead = [put(tmp_path / f"run/.model.safetensors.{ended}.tmp", []), put(tmp_path / f".p.{ended}.tmp", [])]
-    alive = put(tmp_path / f".p.{os.getppid()}.tmp", [])
-    ok(*ngrams)
-    ok("predict.py", "--model", tmp_path / "run", "--data", corpora / "snli/test.jsonl", "--out", tmp_path / "p")
-    assert alive.exists() and not any(path.exists() for path in dead)
+    assert not leftover.parent.exists()
 
 
 def test_weights_that_do_not_fit_on_the_disk_end_in_one_line(ngrams, tmp_path):
@@ -105,7 +103,7 @@ def test_running_out_of_memory_while_predicting_ends_in_one_line(prompt_run, cor
 
 def test_changed_code_is_noted_and_the_run_is_kept(ngrams, tmp_path):
     copy = tmp_path / "checkout"
-    for package in ("model", "data", "running", "analysis", "compat"):
+    for package in ("model", "data", "running", "analysis"):
         shutil.copytree(ROOT / package, copy / package)
     shutil.copy(ROOT / "train_head.py", copy)
     spawn(*ngrams, cwd=copy)
@@ -114,7 +112,6 @@ def test_changed_code_is_noted_and_the_run_is_kept(ngrams, tmp_path):
     with (copy / "model/roberta.py").open("a") as file:
         file.write("CHANGED = True\n")
     assert "code has changed" in spawn(*ngrams, "--set-aside", cwd=copy).stderr
-    assert "AGAIN=1" in spawn("-m", "running.outdated", tmp_path / "run", cwd=copy).stdout
     assert (tmp_path / "run/run.json").read_bytes() == record
     edit_record(tmp_path / "run", lambda run: run.pop("code"))  # as version 0.1 wrote it
     assert "code has changed" not in spawn(*ngrams, cwd=copy).stderr
@@ -127,7 +124,7 @@ def test_a_flag_that_an_old_run_lacks_had_its_default(ngrams, tmp_path):
     assert "with other --debias" in refused(*ngrams, "--debias", "poe")
 
 
-def test_a_run_from_python_is_the_scripts_by_the_new_calls_and_by_the_released_ones(tiny, base, corpora, tmp_path):
+def test_a_run_from_python_is_the_scripts(tiny, base, corpora, tmp_path):
     ok("train_prompt.py", "--task", "mnli", *base, "--steps", 3, "--lr", 1e-3, "--out", tmp_path / "script")
     source, recipe = locate(str(tiny / "mlm")), Recipe(3, lr=1e-3)
     tokenizer = Tokenizer(source.file("tokenizer.json"))
@@ -136,29 +133,9 @@ def test_a_run_from_python_is_the_scripts_by_the_new_calls_and_by_the_released_o
     method = make_prompt(tokenizer, task, NLI_TEMPLATE, NLI_VERBALIZER)
     run_roberta(source, task, splits, method, recipe, Output(tmp_path / "new"), device="cpu")
 
-    args = Namespace(**asdict(recipe), **method.settings, model=source.name, data_dir=corpora, out=tmp_path / "old")
-    vars(args).update(dict.fromkeys(["train", "dev", "context", "target", "label", "eval_limit", "dev_limit"]))
-    vars(args).update(eval=[], eval_shuffled=[], watch=[], label_map={}, no_save=False, set_aside=False)
-    vars(args).update(device="cpu", precision="fp32")
-    task, splits = read_splits(args, with_flags(TASKS["mnli"], args), shots=16)
-    finetune(
-        args, describe(args, "prompt", task, splits), splits, source, prompt_method(tokenizer, task, vars(args)), None
-    )
-
     dev = corpora / "mnli/16-42/dev.jsonl"
-    for name in ("new", "old"):
-        ok(
-            "predict.py",
-            "--model",
-            tmp_path / name,
-            "--data",
-            dev,
-            "--out",
-            tmp_path / f"{name}.jsonl",
-            "--device",
-            "cpu",
-        )
-        assert jsonl(tmp_path / f"{name}.jsonl") == jsonl(tmp_path / "script/predictions/dev.jsonl")
+    ok("predict.py", "--model", tmp_path / "new", "--data", dev, "--out", tmp_path / "p.jsonl", "--device", "cpu")
+    assert jsonl(tmp_path / "p.jsonl") == jsonl(tmp_path / "script/predictions/dev.jsonl")
 
 
 def test_importing_the_model_changes_no_setting_but_loading_one_does(tiny, monkeypatch):
@@ -182,10 +159,10 @@ def test_from_python_a_changed_run_is_never_taken_for_the_old(tiny, corpora, tmp
     method = make_prompt(Tokenizer(source.file("tokenizer.json")), task, NLI_TEMPLATE, NLI_VERBALIZER)
 
     def run(splits=splits, settings={}, bias=0.0):  # noqa: B006
-        remedy = Remedy("poe", np.eye(8, 3) * bias, np.ones(8))
-        return run_roberta(source, task, splits, method, Recipe(1), Output(tmp_path, settings=settings), remedy=remedy)
+        splits = replace(splits, bias=np.eye(8, 3) * bias)
+        return run_roberta(source, task, splits, method, Recipe(1), Output(tmp_path, settings=settings))
 
-    assert run() == run()
+    assert run()["metrics"] == run()["metrics"]
     changes = {
         "training rows": {"splits": replace(splits, train=[row.replaced({"premise": "No."}) for row in splits.train])},
         "test rows": {"splits": replace(splits, scored={"dev": splits.scored["dev"][:5]})},

@@ -2,8 +2,6 @@
 
 import json
 import os
-import subprocess
-import sys
 
 import pytest
 import torch
@@ -209,13 +207,6 @@ def test_a_checkpoint_with_the_wrong_head(tiny, base, corpora, tmp_path):
     assert "no classification head" in refused(
         "eval_hans.py", "--model", tiny / "mlm", "--data", corpora / "hans/test.jsonl"
     )
-
-
-def test_no_network_and_no_cached_weights(tmp_path):
-    env = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
-    command = [sys.executable, "predict.py", "--model", "FacebookAI/roberta-large-mnli", "--example", "premise=a"]
-    done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
-    assert done.returncode == 1 and done.stderr.count("\n") == 1 and "not cached" in done.stderr
 
 
 def test_nothing_of_the_users_is_overwritten(tmp_path):

@@ -10,11 +10,12 @@ from conftest import ROOT, jsonl, ok, refused, spawn
 from safetensors.torch import load_file
 
 import minimal
+from data.files import WEIGHTS
 from data.reader import read_examples
 from data.tasks import TASKS
 from model.prompt import NLI_TEMPLATE, NLI_VERBALIZER, make_prompt
 from model.tokenizer import Tokenizer
-from running.hub import WEIGHTS, locate
+from running.hub import locate
 from running.weights import load_model, their_name
 
 EXERCISES = re.split(r"\n\*\*\d\. ", (ROOT / "docs/tour.md").read_text(encoding="utf-8"))[1:]
@@ -107,7 +108,7 @@ def test_the_exercises_that_only_run_commands(classroom, tiny, monkeypatch):
 
 @pytest.mark.parametrize("exercise", [x for x in EXERCISES if "```python" in x or "```diff" in x], ids=lambda x: x[:12])
 def test_the_exercises_that_change_the_code_change_the_result(classroom, tiny, tmp_path, monkeypatch, exercise):
-    for package in ("model", "data", "running", "analysis", "compat"):
+    for package in ("model", "data", "running", "analysis"):
         shutil.copytree(ROOT / package, tmp_path / package)
     script = (ROOT / "train_prompt.py").read_text(encoding="utf-8")
     for block in blocks(exercise, "python"):

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import pytest
 import torch
-from conftest import ROOT, jsonl, ok, refused, spawn
+from conftest import ROOT, call, jsonl, ok, refused, spawn
 from safetensors.torch import load_file
 from torch._subclasses.fake_tensor import DataDependentOutputException, FakeTensorMode
 
-from data.cli import InputError
+from data.files import WEIGHTS
 from data.reader import read_examples
 from data.tasks import TASKS
 from model.device import Device, choose_device
@@ -20,9 +20,8 @@ from model.prompt import COPA_TEMPLATES, NLI_TEMPLATE, NLI_VERBALIZER, make_prom
 from model.roberta import Classifier, MaskedLM
 from model.tokenizer import Tokenizer
 from model.training import Recipe, learning_rate, make_optimizer, training_loop
-from running.finetune import train
-from running.hub import WEIGHTS, locate
-from running.monitor import Progress, save_progress
+from running.hub import locate
+from running.progress import Progress
 from running.weights import load_model
 
 CPU = Device(torch.device("cpu"))
@@ -41,9 +40,13 @@ def setup(folder, corpora, task="snli", head=False):
 
 def train_step(model, batch, objective, optimizer, scaler, recipe, device):
     """One turn of the loop, and its loss."""
-    losses = []
-    training_loop(model, objective, [(1, batch)], optimizer, scaler, recipe, device, lambda _, x: losses.append(x))
-    return losses[0]
+    whole = replace(recipe, batch_size=len(batch))
+    return next(training_loop(model, batch, objective, whole, device, optimizer, scaler))[1]
+
+
+def train(model, examples, objective, recipe, device):
+    scaler = torch.amp.GradScaler(device.at.type, enabled=device.precision == "fp16")
+    list(training_loop(model, examples, objective, recipe, device, make_optimizer(model, recipe), scaler))
 
 
 def weights(model):
@@ -103,23 +106,25 @@ def test_accumulation_gives_the_same_update(no_dropout, corpora):
     torch.testing.assert_close(*results, atol=1e-5, rtol=0)
 
 
-def test_the_first_best_check_is_kept_and_watched_scores_play_no_part(tiny, corpora):
+def test_the_first_best_check_is_kept_and_watched_scores_play_no_part(tiny, corpora, tmp_path):
     model, examples, method = setup(tiny / "mlm", corpora)
-    seen = {}
-
-    def check(step):
-        seen[step] = weights(model)
-        return {"dev": {2: 40, 4: 60, 6: 60, 7: 50}[step], "watched": step}
-
-    assert train(model, examples, method.loss, Recipe(7, lr=1e-3, eval_every=2), CPU, check).kept_step == 4
+    recipe, seen = Recipe(7, lr=1e-3, eval_every=2), {}
+    progress = Progress(model, recipe, CPU, tmp_path / "none")
+    for step, loss in training_loop(model, examples, method.loss, recipe, CPU, progress.optimizer, progress.scaler):
+        progress.count(step, loss)
+        if progress.is_time_to_check():
+            seen[step] = weights(model)
+            progress.record({"dev": {2: 40, 4: 60, 6: 60, 7: 50}[step], "watched": step})
+    progress.finish()
+    assert progress.kept_step == 4
     torch.testing.assert_close(weights(model), seen[4], atol=0, rtol=0)
     assert list(seen) == [2, 4, 6, 7] and not torch.equal(seen[4]["lm_bias"], seen[7]["lm_bias"])
 
 
-def test_a_non_finite_loss_stops_training(tiny, corpora):
-    model, examples, method = setup(tiny / "mlm", corpora)
-    with pytest.raises(InputError, match="the loss is nan by step 1"):
-        train(model, examples, lambda *args: method.loss(*args) * torch.nan, Recipe(5), CPU)
+def test_a_non_finite_loss_stops_training(base, tmp_path, monkeypatch):
+    monkeypatch.setattr("model.roberta.gelu", lambda x: x * torch.nan)
+    status, _, _ = call("train_prompt.py", "--task", "snli", *base, "--steps", 5, "--out", tmp_path)
+    assert "the loss is nan by step 1" in status and not (tmp_path / "run.json").exists()
 
 
 @pytest.mark.parametrize("remedy", [[], ["--debias", "poe"]])
@@ -197,14 +202,6 @@ def test_weights_decay_but_biases_and_norms_do_not(tiny, corpora):
     expected = {name: x * (0.95 if x.ndim > 1 else 1) for name, x in weights(model).items()}
     train(model, examples, lambda *args: 0 * method.loss(*args), Recipe(1, lr=0.1, weight_decay=0.5), CPU)
     torch.testing.assert_close(weights(model), expected)
-
-
-def test_resuming_with_another_number_of_processes_is_noted(tiny, corpora, tmp_path, capsys):
-    model, examples, method = setup(tiny / "mlm", corpora)
-    state = model, make_optimizer(model, Recipe(2)), torch.amp.GradScaler("cpu", enabled=False)
-    save_progress(tmp_path / "checkpoint", Progress(step=1, processes=2), *state)
-    train(model, examples, method.loss, Recipe(2), CPU, checkpoint=tmp_path / "checkpoint")
-    assert "from 2 to 1, so the dropout differs" in capsys.readouterr().err
 
 
 def test_mps_is_asked_only_for_what_it_supports(base, tmp_path, monkeypatch):

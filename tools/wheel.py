@@ -1,6 +1,7 @@
 """The wheel's build hook. It copies the scripts and packages under cueless/, and points their imports there.
 
 So a checkout runs with nothing installed, and the installed package never meets a user's own data/ or model.py.
+The commands in help pages and messages become those that its user types: `python predict.py` is `cueless predict`.
 """
 
 import re
@@ -10,8 +11,10 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-_PACKAGES = ("model", "data", "running", "analysis", "auditing", "compat")
-_OUR_IMPORT = re.compile(rf"^(\s*from |import )({'|'.join(_PACKAGES)})(?=[. ])", re.MULTILINE)
+_PACKAGES = ("model", "data", "running", "analysis", "auditing")
+_OUR_IMPORT = re.compile(rf"^(\s*from )({'|'.join(_PACKAGES)})(?=[. ])", re.MULTILINE)
+_SCRIPTS = "audit|train_prompt|train_head|predict|eval_hans|probe_partial|plot_attention|report|minimal"
+_OUR_COMMAND = re.compile(rf"(?:python |(?<= ))({_SCRIPTS})\.py\b|python -m data\.(prepare)")
 _NO_EDITABLE = (
     "error: cueless can't be installed with -e; run the checkout's own scripts, such as `python audit.py`, "
     "or use `pip install .` and repeat it after a change"
@@ -29,7 +32,9 @@ class Hook(BuildHookInterface):
         files = {"__init__.py": '"""Does a data set contain shortcuts, and does a model rely on them?"""\n'}
         for path in sources:
             name = "__main__.py" if path.name == "launcher.py" else path.relative_to(root).as_posix()
-            files[name] = _OUR_IMPORT.sub(r"\1cueless.\2", path.read_text(encoding="utf-8"))
+            text = _OUR_IMPORT.sub(r"\1cueless.\2", path.read_text(encoding="utf-8"))
+            text = _OUR_COMMAND.sub(r"cueless \1\2", text)
+            files[name] = text.replace("python -m data.", "python -m cueless.data.")
         self.scratch = tempfile.TemporaryDirectory()
         for n, (name, text) in enumerate(files.items()):
             copy = Path(self.scratch.name, str(n))

@@ -1,170 +1,232 @@
-"""The papers' claims, and the rule that gives each its verdict."""
+"""Each claim in its paper's words, and questions about it: by the paper's own measure, and by our controls.
 
-import math
-from collections.abc import Iterator, Sequence
+docs/reproducing.md gives the rules, and what the answers mean.
+"""
 
-import numpy as np
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from analysis import confidence, gaps, hans, stats
-from analysis.join import Lines, right
-from analysis.papers import kavumba, srikanth
-from analysis.papers.results import MISSING, Results
+from analysis import confidence, figures, gaps, hans, stats
+from analysis.join import right
+from analysis.papers import kavumba, splits, srikanth
+from analysis.papers.results import MISSING, PAPERS, Missing, Results, Section, mean_of
+from analysis.papers.splits import NLI_SETS
 from analysis.tables import Cell, Number, Table
-from data.predictions import majority
+from data.files import read_json
+from data.predictions import Lines, majority
 
-RULE = (
-    "A claim is supported or contradicted only when its 95% interval, in brackets, says so. It is not tested at this "
-    "scale when a model that it rests on does not beat the majority baseline on its own test set. Intervals cover the "
-    "sampling of examples, and with several seeds theirs too, by Student's t; ± is the spread over seeds."
-)
-NOT_TESTED = "not tested at this scale"
-EXPLOITS = "K: prompts exploit cues"
-DO_WORSE = "K: prompts do worse without cues"
-WORD_ORDER = "K: prompts hardly use word order"
-SHORTCUTS = "S: the data has shortcuts"
-CONFIDENCE = "S: context raises confidence"
-USE_CONTEXT = "S: full-input models use context"
+NOT_TESTED = "not tested"
 
 
-def verdict(margins: Sequence[Number | None], rests_on: Sequence[list[Lines]] = ()) -> str:
-    """The claim is that every margin is above zero."""
-    if not all(map(gaps.beats_majority, rests_on)):
+class Question(NamedTuple):
+    """Is `ours` above the threshold?"""
+
+    text: str
+    ours: Number | None
+    threshold: float = 0
+    paper: float | None = None
+    is_testable: bool = True
+
+
+def answer(question: Question) -> str:
+    if not (question.ours and question.is_testable):
         return NOT_TESTED
-    if any(margin and margin.below(0) for margin in margins):
-        return "contradicted"
-    return "supported" if all(margin and margin.above(0) for margin in margins) else "inconclusive"
+    if question.ours.above(question.threshold):
+        return "yes"
+    return "no" if question.ours.below(question.threshold) else "can't tell"
 
 
-def minus(number: Number, threshold: float) -> Number:
-    return Number(number.value - threshold, number.sd, (number.low or 0) - threshold, (number.high or 0) - threshold)
+def _learnt(results: Results, file: str, *kinds: str) -> bool:
+    """Whether these models beat the majority baseline on their own test set."""
+    return all(gaps.beats_majority(results.get(kind, file)) for kind in kinds)
 
 
-def widening(tuned: np.ndarray, zero_shot: np.ndarray, cue: np.ndarray) -> str:
-    """Whether tuning widened the gap: the change on each example is paired, and the two sides are independent."""
-    change = tuned - zero_shot.mean(0)
-    sides = change[:, cue], change[:, ~cue]
-    if min(side.shape[1] for side in sides) < 2:
-        return ""
-    half = stats.Z * math.sqrt(sum(side.mean(0).var(ddof=1) / side.shape[1] for side in sides))
-    wider = stats.widened(sides[0].mean(1) - sides[1].mean(1), half, half)
-    wider = stats.clipped(wider, -200, 200)  # a gap lies between -100 and 100
-    word = {"supported": "widened", "contradicted": "narrowed", "inconclusive": "did not clearly change"}
-    return f"; tuning {word[verdict([wider])]} it: {wider}"
+def _gap(results: Results, kind: str, file: str, by: str, paper: list[Any], own_file: str) -> Iterator[Question]:
+    split = splits.split_by(results, file, by)
+    is_testable = split.is_sound and _learnt(results, own_file, kind)
+    theirs = mean_of(paper[0]) - mean_of(paper[1])
+    yield Question("paper: is there a gap?", splits.gap(results, kind, file, by), 0, theirs, is_testable)
+    untuned = results.hits("zero-shot-copa-*" if "copa" in kind else "zero-shot-nli", file, split.rows).mean(0)
+    wider = stats.change_in_gap(results.hits(kind, file, split.rows) - untuned, split.cue)
+    yield Question("control: did tuning widen it?", wider, is_testable=is_testable)
 
 
-def cue_claim(
-    results: Results, kind: str, file: str, own: str, like: list[Lines], cue: np.ndarray | None, voted: bool
-) -> list[Cell]:
-    """`own` is the model's own test set. If `voted`, the split rests on the models in `like`."""
-    hits = results.hits(kind, file, like)
-    if cue is None or not hits.size:
-        return [MISSING, None]
-    gap = stats.difference(hits[:, cue], hits[:, ~cue])
-    zero_shot = results.hits("zero-shot-copa-*" if "copa" in kind else "zero-shot-nli", file, like)
-    change = widening(hits, zero_shot, cue) if zero_shot.size else ""
-    rests_on = [results.get(kind, own), like] if voted else [results.get(kind, own)]
-    return [verdict([gap], rests_on), f"gap {gap or 'undefined'}{change}"]
+def _beyond_wrong_labels(results: Results, kind: str, file: str, by: str) -> Question:
+    floor = splits.perfect_readers_gap(results, file, by)
+    text = f"control: is it above {floor:.1f}, a perfect reader's if 5% of the gold labels are wrong?"
+    return Question(text, splits.gap(results, kind, file, by), floor, None, splits.split_by(results, file, by).is_sound)
 
 
-def word_order_claim(models: list[Lines], shuffled: list[Lines], rests_on: Sequence[list[Lines]] = ()) -> list[Cell]:
-    """Does shuffling leave more than half of the AUC's margin over 50?
+def on_hans(results: Results, name: str) -> Iterator[Question]:
+    kind = kavumba.PROMPTS[name]
+    yield from _gap(results, kind, "hans-test", kind, PAPERS["k-figure-2a"][name], NLI_SETS[name][1])
+    tuned = results.get(kind, "hans-test")
+    change = hans.placements(tuned) - hans.placements(results.get("zero-shot-nli", "hans-test", tuned[0]))
+    yield Question("control: did tuning raise the AUC?", stats.mean_placement(change, hans.entailed(tuned[0])))
 
-    Agreement can't tell: a model that nearly always says entailment agrees with itself by chance.
-    """
+
+def on_shuffled_copa(results: Results, shots: str) -> Iterator[Question]:
+    kind, file = f"copa-{shots}-*", "copa-test"
+    yield from _gap(results, kind, file, "shuffled-copa", PAPERS["k-table-2"][shots], file)
+    yield _beyond_wrong_labels(results, kind, file, "shuffled-copa")
+    text = "control: is there a gap if the untuned prompt splits, with no shuffling?"
+    yield Question(text, splits.gap(results, kind, file, "zero-shot-copa-*"))
+
+
+def on_easy_copa(results: Results, shots: str) -> Iterator[Question]:
+    return _gap(results, f"copa-{shots}-*", "copa-test", "subset", PAPERS["k-table-3"][shots], "copa-test")
+
+
+def on_hypotheses(results: Results, name: str, by: str) -> Iterator[Question]:
+    task, file = NLI_SETS[name]
+    yield from _gap(results, f"prompt-{task}", file, by, PAPERS["k-table-6"][name], file)
+    yield _beyond_wrong_labels(results, f"prompt-{task}", file, by)
+
+
+def hypothesis_alone(results: Results, name: str, kind: str) -> Iterator[Question]:
+    paper = PAPERS["k-table-1"][name][0]
+    whose = "control: with both sentences," if kind == "large-mnli" else "paper: with the hypothesis alone,"
+    accuracy = stats.proportion(results.hits(kind, NLI_SETS[name][1]))
+    yield Question(f"{whose} is the accuracy within 5 points of the paper's, or above?", accuracy, paper - 5, paper)
+
+
+def word_order(models: list[Lines], shuffled: list[Lines], paper: float | None = None) -> Iterator[Question]:
     entailed = hans.entailed(models[0])
-    before = hans.placements(models) - 0.5
-    after = hans.placements(shuffled) - 0.5
-    beyond_half = stats.mean_placement(after - before / 2, entailed)
-    evidence = f"AUC {hans.hans_auc(models)}, shuffled {hans.hans_auc(shuffled)}; over half its margin by {beyond_half}"
-    if not stats.each_or_mean_above(lambda seeds: stats.mean_placement(seeds, entailed), before, 0):
-        return [NOT_TESTED, f"{evidence}; in order it is not clearly above 50"]
-    return [verdict([beyond_half], rests_on), evidence]
+    text = "paper: does the shuffled half with cues stay above chance?"
+    yield Question(text, stats.proportion(right(shuffled)[:, entailed]), 50, paper)
+    # Accuracy can't tell more: a model that nearly always says entailment keeps its accuracies, whatever it reads.
+    before, after = hans.placements(models) - 0.5, hans.placements(shuffled) - 0.5
+    has_margin = stats.each_or_mean_above(lambda seeds: stats.mean_placement(seeds, entailed), before, 0)
+    text = "control: does the AUC keep more than half of its margin over 50?"
+    yield Question(text, stats.mean_placement(after - before / 2, entailed), is_testable=has_margin)
 
 
-def _hans_claim(results: Results, task: str, own: str) -> list[Cell]:
-    tuned = results.get(f"prompt-{task}", "hans-test")
-    if not tuned:
-        return [MISSING, None]
-    entailed = hans.entailed(tuned[0])
-    word, evidence = cue_claim(results, f"prompt-{task}", "hans-test", own, tuned, entailed, False)
-    moved = kavumba.threshold_control(results, f"prompt-{task}", "zero-shot-nli")
-    if moved:
-        hits = right(moved)
-        control = 100 * (hits[:, entailed].mean() - hits[:, ~entailed].mean())
-        change = stats.mean_placement(hans.placements(tuned) - hans.placements(moved), entailed)
-        evidence = f"{evidence}; a moved threshold alone gives a gap of {control:.1f}; the AUC changed by {change}"
-    return [word, evidence]
+def on_shuffled_hans(results: Results, name: str) -> Iterator[Question]:
+    kind = kavumba.PROMPTS[name]
+    models = results.get(kind, "hans-test")
+    shuffled = results.get(kind, "hans-test-shuffled", models[0])
+    paper = sum(cells["entailment"][1][0] for cells in PAPERS["k-table-5"][name].values()) / 3
+    for question in word_order(models, shuffled, paper):
+        yield question if _learnt(results, NLI_SETS[name][1], kind) else question._replace(is_testable=False)
 
 
-def _split_claim(results: Results, task: str, file: str, splitter: str) -> list[Cell]:
-    voters, cue = kavumba.vote(results, splitter, file)
-    word, evidence = cue_claim(results, f"prompt-{task}", file, file, voters, cue, True)
-    if cue is None or word == MISSING:
-        return [word, evidence]
-    trained = results.hits("large-mnli", file, voters) if task == "mnli" else np.empty(0)
-    if trained.size:
-        evidence = f"{evidence}; roberta-large-mnli's is {stats.difference(trained[:, cue], trained[:, ~cue])}"
-    audited = results.facts.get("audits", {}).get(file)
-    if audited:
-        cues = ", ".join(name.partition(" (")[0] for name in audited["relied_on"][:3])
-        evidence = f"{evidence}; reliance, by the audit: {audited['answer']}" + (f" ({cues})" if cues else "")
-    return [word, evidence]
+def shortcuts(results: Results, task: str) -> Iterator[Question]:
+    models = results.get(f"partial-{task}", f"{task}-test")
+    floor = majority(models[0])
+    text = f"paper: does a partial-input RoBERTa beat the majority's {floor:.1f}?"
+    yield Question(text, stats.proportion(right(models)), floor, PAPERS["s-table-1"]["partial"][task])
+    ngrams = results.hits(f"ngrams-partial-{task}", f"{task}-test", models[0])
+    yield Question("control: do the n-grams too?", stats.proportion(ngrams), floor)
 
 
-def kavumba_claims(results: Results) -> Iterator[list[Cell]]:
-    for name in ("MNLI", "SNLI"):
-        yield [EXPLOITS, f"HANS, {name} prompts", *_hans_claim(results, *kavumba.NLI_SETS[name])]
-    for name, (task, file) in kavumba.NLI_SETS.items():
-        for splitter, kind in kavumba.SPLITTERS.items():
-            yield [DO_WORSE, f"{name}, {splitter}", *_split_claim(results, task, file, kind.format(task))]
-    file = "copa-test"
-    split = kavumba.vote(results, "shuffled-copa", file)
-    yield [DO_WORSE, "COPA, 32 examples, shuffled heads", *cue_claim(results, "copa-32-*", file, file, *split, True)]
-    for shots, paper in (("32", " (the paper finds no gap)"), ("100", "")):
-        cells = cue_claim(results, f"copa-{shots}-*", file, file, *kavumba.easy_items(results), False)
-        yield [DO_WORSE, f"COPA, {shots} examples, easy and hard{paper}", *cells]
-    for name in ("MNLI", "SNLI"):
-        task, own = kavumba.NLI_SETS[name]
-        models, shuffled = kavumba.shuffled_pair(results, f"prompt-{task}")
-        cells = [MISSING, None]
-        if shuffled and len(shuffled) == len(models):
-            cells = word_order_claim(models, shuffled, [results.get(f"prompt-{task}", own)])
-        yield [WORD_ORDER, f"HANS, {name} prompts", *cells]
+def surer(results: Results, task: str) -> Iterator[Question]:
+    partial, _, x, y = srikanth.calibrated(results, task)
+    is_testable = _learnt(results, f"{task}-test", f"partial-{task}", f"full-{task}")
+    yield Question("paper: is the confidence higher?", stats.paired(y - x), is_testable=is_testable)
+    text = "control: even where the partial-input model is right?"
+    yield Question(text, confidence.context_gain(partial, x, y), is_testable=is_testable)
 
 
-def _edits_claim(results: Results, task: str, rests_on: Sequence[list[Lines]]) -> list[Cell]:
+def on_edits(results: Results, task: str) -> Iterator[Question]:
     after = results.get(f"full-{task}", f"{task}-edited")
-    controls = srikanth.controls(results, task, after)
-    if not (after and all(controls.values()) and all(rests_on)):
-        return [MISSING, None]
     hits = right(after)
+    is_testable = _learnt(results, f"{task}-test", f"partial-{task}", f"full-{task}", f"ngrams-full-{task}")
     chance = 100 / len(confidence.labels_of(after[0]))
-    margins: dict[str, Number | None] = {"chance": minus(stats.proportion(hits), chance)}
-    for control, models in controls.items():
-        margins[control] = stats.paired(hits - right(models).mean(0))
-    evidence = f"{stats.share(hits)} on the edits (the paper's mean is {srikanth.paper_on_edits(task):.1f}); "
-    evidence += ", ".join(f"over {control} by {margin}" for control, margin in margins.items())
-    return [verdict(list(margins.values()), rests_on), evidence]
+    accuracy = stats.proportion(hits)
+    yield Question("paper: is the accuracy above 70?", accuracy, 70, PAPERS["s-edits-mean"][task], is_testable)
+    yield Question("control: is it above chance?", accuracy, chance, None, is_testable)
+    for name, models in srikanth.controls(results, task, after[0]).items():
+        lead = stats.paired(hits - right(models).mean(0))
+        yield Question(f"control: is it ahead of the {name} baseline?", lead, is_testable=is_testable)
 
 
-def srikanth_claims(results: Results) -> Iterator[list[Cell]]:
+_S_SETS = {name: [task] for task, name in srikanth.SETS.items()}
+_PROMPTS = {f"{name} prompts": [name] for name in kavumba.PROMPTS}
+CLAIMS: dict[str, tuple[Any, dict[str, list[str]]]] = {  # the questions, and their arguments for each case
+    'K, context cues on HANS: "the model exploits context superficial cues"': (on_hans, _PROMPTS),
+    'K, context cues in COPA: "RoBERTa performs well on instances with superficial cues but barely exceeds random '
+    'accuracy (50%) on instances without"': (on_shuffled_copa, {"32 examples": ["32"]}),
+    'K, contextless cues in NLI: "90.1% of MNLI matched instances contain contextless superficial cues in the '
+    'hypothesis, while 71.9% SNLI contains contextless superficial cues"': (
+        hypothesis_alone,
+        {
+            "MNLI": ["MNLI", "hypothesis-mnli"],
+            "MNLI, roberta-large-mnli": ["MNLI", "large-mnli"],
+            "SNLI": ["SNLI", "hypothesis-snli"],
+        },
+    ),
+    'K, contextless cues in NLI: "The high difference in performance indicates that the models exploit contextless '
+    'superficial cues"': (
+        on_hypotheses,
+        {name: [name, f"hypothesis-{task}"] for name, (task, _) in NLI_SETS.items()}
+        | {"SNLI, split by S's head": ["SNLI", "partial-snli"]},
+    ),
+    'K, contextless cues in COPA: "does not exploit superficial cues at a small enough training set (less or equal to '
+    '32 instances). However, increasing the size further increases the gap"': (
+        on_easy_copa,
+        {"32 examples": ["32"], "100 examples": ["100"]},
+    ),
+    'K, word order: "when meaning is removed from the instances, the model barely changes its predictions"': (
+        on_shuffled_hans,
+        _PROMPTS,
+    ),
+    'S: artifacts enable partial-input baselines "to perform well above a majority-class baseline"': (
+        shortcuts,
+        _S_SETS,
+    ),
+    'S: full-input models "are more confident in the correct label than partial-input models"': (surer, _S_SETS),
+    'S: full-input models are "sensitive to context modifications", "consistently achieving above 70% accuracy on '
+    'edited examples"': (on_edits, _S_SETS),
+}
+
+
+def claims(results: Results) -> Section:
+    """The claims"""
+    tables = []
+    for claim, (questions, cases) in CLAIMS.items():
+        rows: list[list[Cell]] = []
+        for case, arguments in cases.items():
+            try:
+                for question in questions(results, *arguments):
+                    rows.append([case, question.text, answer(question), question.ours, question.paper])
+            except Missing:
+                rows.append([case, None, MISSING, None, None])
+        tables.append(Table(claim, ["on", "question", "answer", "ours", "paper"], rows))
+    return Section(tables)
+
+
+def audits(results: Results) -> Section:
+    """The audit: do the NLI prompts rely on the shortcuts of their own test sets?"""
+    rows = []
+    for name, (task, file) in NLI_SETS.items():
+        audit = read_json(results.runs(f"audit-{file}")[0] / "audit.json")
+        if abs(audit["accuracy"] - 100 * results.hits(f"prompt-{task}", file).mean()) > 1e-6:
+            raise Missing  # it is about other runs
+        rows.append([name, audit["model_relies_on_them"], ", ".join(audit["relied_on"][:3]) or None])
+    return Section([Table("Reliance", ["test set", "answer", "cues"], rows)])
+
+
+def headlines(results: Results) -> Section:
+    """Ours beside the papers'"""
+    k_cases = {
+        "HANS": (("prompt-mnli", "hans-test", "prompt-mnli"), PAPERS["k-figure-2a"]["MNLI"]),
+        "COPA": (("copa-32-*", "copa-test", "shuffled-copa"), PAPERS["k-table-2"]["32"]),
+        "SNLI, split by S's head": (("prompt-snli", "snli-test", "partial-snli"), PAPERS["k-table-6"]["SNLI"]),
+    }
+    bars = []
+    for group, (case, paper) in k_cases.items():
+        bars += kavumba.split_bars(results, "Kavumba et al.: few-shot prompts", group, case, map(mean_of, paper))
     for task, name in srikanth.SETS.items():
-        kinds = "partial", "full", "ngrams-full"
-        partial, full, ngrams = (results.get(f"{kind}-{task}", f"{task}-test") for kind in kinds)
-        cells: list[Cell] = [MISSING, None]
-        if partial:
-            accuracy, baseline = stats.proportion(right(partial)), majority(partial[0])
-            cells = [verdict([minus(accuracy, baseline)]), f"partial input {accuracy}; majority {baseline:.1f}"]
-        yield [SHORTCUTS, name, *cells]
-
-        cells = [MISSING, None]
-        if found := srikanth.calibrated(results, task):
-            gain = confidence.context_gain(found[0], *found[2:])
-            cells = [verdict([gain], [partial, full]), f"confidence changes by {gain} where partial input is right"]
-        yield [CONFIDENCE, name, *cells]
-        yield [USE_CONTEXT, name, *_edits_claim(results, task, [partial, full, ngrams])]
-
-
-def claims_table(results: Results) -> Table:
-    rows = [*kavumba_claims(results), *srikanth_claims(results)]
-    return Table("Claims and verdicts", ["claim", "on", "verdict", "evidence"], rows, [RULE])
+        chance = 100 / 3 if task == "snli" else 50
+        s_cases = {
+            "partial input": ("partial", "test", PAPERS["s-table-1"]["partial"]),
+            "full input": ("full", "test", PAPERS["s-table-1"]["full"]),
+            "edited contexts": ("full", "edited", PAPERS["s-edits-mean"]),
+        }
+        for series, (mode, file, paper) in s_cases.items():
+            with suppress(Missing):
+                ours = stats.share(results.hits(f"{mode}-{task}", f"{task}-{file}"))
+                bars.append(figures.Bar("Srikanth and Rudinger: heads", name, series, ours, paper[task], chance))
+    table = Table("Accuracy", ["models", "test set", "rows", "ours", "paper"], [bar[:5] for bar in bars])
+    return Section([table], [(figures.bars, bars)])

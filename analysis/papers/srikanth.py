@@ -1,47 +1,44 @@
-"""The tables and figures of Srikanth and Rudinger 2022 (S), and one result that it lacks."""
+"""The tables and figures of Srikanth and Rudinger 2022 (S), and one result that it lacks. A docstring is a heading."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from analysis import confidence, edits, figures, stats
-from analysis.join import Lines, right
-from analysis.papers.kavumba import ACCURACY, accuracy_cells
-from analysis.papers.results import MISSING, PAPERS, Results, Section
+from analysis.join import right
+from analysis.papers.kavumba import accuracy
+from analysis.papers.results import PAPERS, Results, Section
 from analysis.tables import Cell, Number, Table
+from data.predictions import Lines, majority
 from data.tasks import TASKS
 
 SETS = {"snli": "SNLI", "dsnli": "δ-SNLI"}
 
 
-def absent(title: str) -> Table:
-    return Table(title, ["result"], [[MISSING]])
-
-
 def table_1(results: Results) -> Section:
     """S Table 1: partial and full input"""
-    rows = []
-    for task, name in SETS.items():
-        for mode in ("partial", "full"):
-            theirs = PAPERS["s-table-1"][task][mode]
-            for model, kind, paper in (("RoBERTa", mode, theirs), ("n-grams", f"ngrams-{mode}", None)):
-                rows.append([name, mode, model, *accuracy_cells(results.get(f"{kind}-{task}", f"{task}-test")), paper])
-    columns = ["test set", "input", "model", *ACCURACY, "paper"]
-    return Section([Table("Accuracy", columns, rows)])
+
+    def on_both(kind: str) -> list[Cell]:
+        return [accuracy(results, f"{kind}-{task}", f"{task}-test") for task in SETS]
+
+    rows = [[mode, *on_both(mode), *paper.values()] for mode, paper in PAPERS["s-table-1"].items()]
+    controls = [[f"n-grams, {mode} input", *on_both(f"ngrams-{mode}")] for mode in ("partial", "full")]
+    controls.append(["majority", *(majority(results.get(f"full-{task}", f"{task}-test")[0]) for task in SETS)])
+    table = Table("Accuracy", ["input", *SETS.values(), "paper: SNLI", "paper: δ-SNLI"], rows)
+    return Section([table, Table("Controls", ["model", *SETS.values()], controls)])
 
 
 def temperatures(results: Results, kind: str) -> list[float]:
     return [confidence.temperature(dev) for dev in results.get(kind, "dev")]
 
 
-def calibrated(results: Results, task: str) -> tuple[list[Lines], list[Lines], np.ndarray, np.ndarray] | None:
+def calibrated(results: Results, task: str) -> tuple[list[Lines], list[Lines], np.ndarray, np.ndarray]:
     """The partial and the full models, paired in order, and the confidence of each in the gold label."""
     partial = results.get(f"partial-{task}", f"{task}-test")
-    full = results.get(f"full-{task}", f"{task}-test", partial)
-    if not (pairs := min(len(partial), len(full))):
-        return None
+    full = results.get(f"full-{task}", f"{task}-test", partial[0])
     x = confidence.gold_confidence(partial, temperatures(results, f"partial-{task}"))
     y = confidence.gold_confidence(full, temperatures(results, f"full-{task}"))
+    pairs = min(len(partial), len(full))
     return partial[:pairs], full[:pairs], x[:pairs], y[:pairs]
 
 
@@ -49,106 +46,88 @@ def figure_2(results: Results) -> Section:
     """S Figure 2: temperature-scaled confidence in the gold label, partial against full input"""
     tables, charts = [], {}
     for task, name in SETS.items():
-        found = calibrated(results, task)
-        tables.append(replace(confidence.shift_table(*found), title=name) if found else absent(name))
-        if found:
-            charts[name] = found[2][0], found[3][0]
-    return Section(tables, [(figures.shift, charts)] if charts else [])
+        partial, full, x, y = calibrated(results, task)
+        tables.append(replace(confidence.shift_table(partial, full, x, y), title=name))
+        charts[name] = x[0], y[0]
+    return Section(tables, [(figures.shift, charts)])
 
 
 def section_4(results: Results) -> Section:
     """S Section 4: choosing examples to edit, agreement on the edits, and the n-grams on them"""
-    chosen, agreed, lexical = [], [], []
+    chosen: list[list[Cell]] = []
+    agreed: list[list[Cell]] = []
+    lexical: list[list[Cell]] = []
     for task, name in SETS.items():
-        partial = results.get(f"partial-{task}", f"{task}-test")[:1]
-        ngrams = results.get(f"ngrams-full-{task}", f"{task}-test", partial)[:1]
-        cells: list[Cell] = [MISSING] * 4
-        if partial and ngrams:
-            hits = right(partial + ngrams)
-            cells = [hits.shape[1], *hits.sum(1).tolist(), int(hits.any(0).sum())]
-        chosen.append([name, *cells])
-        labels = results.facts.get("validated", {}).get(task)
-        cells = edits.agreement_cells(*zip(*map(str.split, labels), strict=True)) if labels else [MISSING] * 4
-        agreed.append([name, *cells, Number(PAPERS["s-kappa"][task], digits=2)])
-        cells = accuracy_cells(results.get(f"ngrams-full-{task}", f"{task}-edited"))[1:3]
-        lexical.append([name, *cells, PAPERS["s-ngrams-on-edits"][task]])
-    text = "The edits scored below are the paper's own, chosen with its models."
+        partial = results.get(f"partial-{task}", f"{task}-test")[0]
+        hits = right([partial, results.get(f"ngrams-full-{task}", f"{task}-test", partial)[0]])
+        chosen.append([name, len(partial), *hits.sum(1).tolist(), int(hits.any(0).sum())])
+        labels = zip(*map(str.split, results.fact("validated")[task]), strict=True)
+        agreed.append([name, *edits.agreement_cells(*labels), Number(PAPERS["s-kappa"][task], digits=2)])
+        lexical.append([name, accuracy(results, f"ngrams-full-{task}", f"{task}-edited"), PAPERS["s-ngrams"][task]])
     return Section([
-        Table("Candidates", ["test set", "n", "partial input right", "n-grams right", "either"], chosen, [text]),
+        Table("Candidates for an edit", ["test set", "n", "partial input right", "n-grams right", "either"], chosen),
         Table("The paper's two annotators", ["edits", "n", "agreement", "by chance", "kappa", "paper"], agreed),
-        Table("Full-input n-grams on the edits", ["edits", "n", "accuracy", "paper"], lexical),
+        Table("Full-input n-grams on the paper's edits", ["edits", "ours", "paper"], lexical),
     ])  # fmt: skip
 
 
 def edited(results: Results, kind: str, task: str) -> tuple[list[Lines], list[Lines]]:
+    """Each seed's predictions before the edits, and after them."""
     after = results.get(kind, f"{task}-edited")
     return [edits.originals(lines) for lines in after], after
 
 
-def controls(results: Results, task: str, like: list[Lines]) -> dict[str, list[Lines]]:
+def controls(results: Results, task: str, like: Lines) -> dict[str, list[Lines]]:
     kinds = {"partial input": f"partial-{task}", "n-grams": f"ngrams-full-{task}"}
     return {name: results.get(kind, f"{task}-edited", like) for name, kind in kinds.items()}
 
 
-def paper_on_edits(task: str) -> float:
-    """The mean of the paper's table. Its directions have equally many edits."""
-    cells: list[float] = []
-    for old_label in TASKS[task].labels:
-        cells += PAPERS["s-edits"][old_label].values()
-    return float(np.mean(cells))
-
-
-def edits_section(results: Results, kind: str, task: str) -> Section:
+def _edits_section(results: Results, kind: str, task: str) -> Section:
     before, after = edited(results, kind, task)
-    if not after:
-        return Section([absent("Accuracy on edited contexts")])
-    ours = edits.edits_table(before, after, controls(results, task, after))
-    rows = [[*row, PAPERS["s-edits"].get(row[0], {}).get(row[1])] for row in ours.rows]
-    rows[-1][-1] = paper_on_edits(task)
-    return Section([replace(ours, columns=[*ours.columns, "paper, best of 5"], rows=rows)])
+    hits = right(after)
+    ours = {(old, new): stats.share(hits[:, m]) for old, new, m in edits.directions(before[0], after[0])}
+    labels = TASKS[task].labels
+    rows = []
+    for old in labels:
+        rows.append([old, *(ours.get((old, new)) for new in labels), *map(PAPERS["s-edits"][old].get, labels)])
+    columns = ["old label", *(f"to {new}" for new in labels), *(f"paper: to {new}" for new in labels)]
+    table = Table("Accuracy", columns, rows, ["The paper gives the best of five seeds."])
+    beside = edits.edits_table(before, after, controls(results, task, after[0]))
+    return Section([table, replace(beside, title="Controls")])
 
 
 def table_2(results: Results) -> Section:
     """S Table 2: the full-input head on edited SNLI"""
-    return edits_section(results, "full-snli", "snli")
+    return _edits_section(results, "full-snli", "snli")
 
 
 def table_3(results: Results) -> Section:
     """S Table 3: the full-input head on edited δ-SNLI"""
-    return edits_section(results, "full-dsnli", "dsnli")
+    return _edits_section(results, "full-dsnli", "dsnli")
 
 
 def large_edits(results: Results) -> Section:
     """Not in the papers: roberta-large-mnli, a fully trained model, on edited SNLI"""
-    return edits_section(results, "large-mnli", "snli")
+    return _edits_section(results, "large-mnli", "snli")
 
 
 def figure_3(results: Results) -> Section:
     """S Figure 3: confidence in the old label, before and after the edit"""
-    before, after = edited(results, "full-dsnli", "dsnli")
-    if not after:
-        return Section([absent("Confidence in the old label")])
-    x, y = edits.old_label_confidence(before, after, temperatures(results, "full-dsnli"))
+    x, y = edits.old_label_confidence(*edited(results, "full-dsnli", "dsnli"), temperatures(results, "full-dsnli"))
     return Section([edits.old_label_table(x, y)], [(figures.old_label, {SETS["dsnli"]: (x[0], y[0])})])
 
 
 def figures_5_7(results: Results) -> Section:
     """S Figures 5 to 7: confidence in the three SNLI labels, before and after the edit"""
     before, after = edited(results, "full-snli", "snli")
-    if not after:
-        return Section()
     points = edits.simplex_points(before[0], after[0], temperatures(results, "full-snli")[0])
     labels = confidence.labels_of(after[0])
-    rows = [[*pair, *(stats.share(side[None, :, n]) for side in sides for n in map(labels.index, pair))]
-            for pair, sides in points.items()]  # fmt: skip
-    columns = ["old label", "new label", "old, before", "new, before", "old, after", "new, after"]
-    return Section([Table("Mean confidence", columns, rows)], [(figures.ternary, points, labels)])
+    rows = [[title, *(100 * probs.mean(0)).tolist()] for title, probs in points.items()]
+    return Section([Table("Mean confidence", ["edits", *labels], rows)], [(figures.ternary, points, labels)])
 
 
 def table_4(results: Results) -> Section:
     """S Table 4: the sizes of the splits"""
-    sizes, rows = results.facts.get("sizes", {}), []
-    for task, splits in PAPERS["s-table-4"].items():
-        rows += [[task, split, sizes.get(f"{task}/{split}", MISSING), n] for split, n in splits.items()]
+    rows = [[*name.split("/"), results.fact("sizes").get(name), n] for name, n in PAPERS["s-table-4"].items()]
     text = "The paper counts SNLI's unlabelled rows too. A training file far smaller than the paper's is a sample."
     return Section([Table("Rows", ["data set", "split", "in our files", "paper"], rows, [text])])

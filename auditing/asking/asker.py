@@ -14,7 +14,8 @@ from data.formats.choices import spread_list
 from data.labels import is_right, plain_name
 from data.predictions import predict_rows
 from data.tasks import Row, Task, offered
-from running.predictor import load_scorer, open_model, unnamed_labels
+from running.predictor import load_scorer
+from running.saved import open_model, unnamed_labels
 
 Function = Callable[[list[dict[str, Any]]], Iterable[Any]]
 
@@ -48,7 +49,7 @@ def saved_model(name: str, data: Data, maps: Sequence[Mapping[str, str]], device
         rows = [Row(row, f"the row {row['id']!r}") for row in shown]
         for row in rows if data.task.choice_list else ():
             spread_list(row, data.task.choice_list)
-        return list(predict_rows(scorer, rows, labels))
+        return predict_rows(scorer, rows, labels)
 
     return predict
 

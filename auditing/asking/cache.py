@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from auditing.asking.reading import is_failure
+from auditing.python_tables import plain
 from data.cli import InputError, note
-from data.formats.columnar import plain
 
 
 def text_key(shown: Mapping[str, Any]) -> str:

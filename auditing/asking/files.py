@@ -12,8 +12,9 @@ from auditing.asking.trials import CUES, SAME, trial_of
 from auditing.features import CHOICE
 from auditing.rows import Data
 from data.cli import InputError, note
-from data.predictions import on_ids_of
-from data.tasks import Row
+from data.predictions import by_id
+from data.sampling import stable_hash
+from data.tasks import Row, offered
 
 ReaderFor = Callable[[Sequence[Any], Sequence[Row]], Reader]  # from the answers to the test rows
 
@@ -34,17 +35,17 @@ def _probe_row(row_id: str, tests: Mapping[str, Row], data: Data, seed: int) -> 
 
 
 def _sorted_lines(
-    path: Path, lines: Sequence[Row], tests: Mapping[str, Row], data: Data, plan: Plan, seed: int
+    path: Path, lines: Mapping[str, Row], tests: Mapping[str, Row], data: Data, plan: Plan, seed: int
 ) -> dict[str, dict[str, tuple[Row, Row]]]:
     """By probe and id: the row, and the line that answers it."""
     planned = {row["id"]: (probe, row) for probe, rows in plan.asked.items() for row in rows}
     found: dict[str, dict[str, tuple[Row, Row]]] = {}
-    for line in lines:
-        known = planned.get(line["id"])
-        if not known and line["id"] not in tests:
-            known = _probe_row(line["id"], tests, data, seed)
+    for row_id, line in lines.items():
+        known = planned.get(row_id)
+        if not known and row_id not in tests:
+            known = _probe_row(row_id, tests, data, seed)
         if known:
-            found.setdefault(known[0], {})[line["id"]] = known[1], line
+            found.setdefault(known[0], {})[row_id] = known[1], line
     used = sum(map(len, found.values()))
     if not used:
         raise InputError(f"{path} has no id of the test rows or the probes, such as {plan.asked['test'][0]['id']!r}")
@@ -54,12 +55,20 @@ def _sorted_lines(
 
 
 def _with_their_choices(trials: list[Any], data: Data, seed: int) -> list[Row]:
-    """Version 0.2's ids don't say which choice got the word."""
+    """Version 0.2's ids don't say which choice got the word. It went by a row's place among those that it changed."""
     if not data.task.choices or all(trial.field in data.task.choices for trial in trials):
         return trials
-    from compat.audit_0_2.stored import with_tagged_choices
-
-    return with_tagged_choices(trials, data, seed)
+    hosts = list(dict.fromkeys(trial.host for trial in trials))
+    if [trial.host for trial in trials] != hosts * (len(trials) // len(hosts)):
+        note("the answers to version 0.2's cues.jsonl are out of that file's order, and are left out; predict today's")
+        return []
+    tagged: list[Row] = []
+    for n, trial in enumerate(trials):
+        place = n % len(hosts)
+        wrong = [field for field in offered(trial, data.task.choices) if field != trial["label"]]
+        field = trial["label"] if stable_hash(seed, place) % 2 else wrong[place % len(wrong)]
+        tagged.append(trial_of(trial, trial.host, field, trial.text))
+    return tagged
 
 
 def from_files(
@@ -70,7 +79,7 @@ def from_files(
     tests = {row["id"]: row for row in test_rows}
     seeds: dict[str, list[dict[str, tuple[Row, Row]]]] = {}
     for path, lines in files:
-        for probe, found in _sorted_lines(path, on_ids_of(test_rows, lines), tests, data, plan, seed).items():
+        for probe, found in _sorted_lines(path, by_id(test_rows, lines), tests, data, plan, seed).items():
             seeds.setdefault(probe, []).append(found)
     if "test" not in seeds:
         raise InputError(f"{name} answers only probes; add the predictions for the test rows themselves")
@@ -81,9 +90,9 @@ def from_files(
         if len(seeds[probe]) != len(seeds["test"]):
             cause = f"--predictions has {len(seeds['test'])} files of test rows, and {len(seeds[probe])} of {probe}"
             raise InputError(f"{cause}; give each seed one of each, in the same order, or name models as NAME=FILE")
-        by_id = {row_id: row for found in seeds[probe] for row_id, (row, _) in found.items()}
-        planned = [row for row in plan.asked.get(probe, ()) if row["id"] in by_id]
-        rows = planned if len(planned) == len(by_id) else list(by_id.values())
+        row_of = {row_id: row for found in seeds[probe] for row_id, (row, _) in found.items()}
+        planned = [row for row in plan.asked.get(probe, ()) if row["id"] in row_of]
+        rows = planned if len(planned) == len(row_of) else list(row_of.values())
         if probe == CUES:
             rows = _with_their_choices(rows, data, seed)
         read = []

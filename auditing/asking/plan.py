@@ -1,7 +1,7 @@
 """What a model is asked: the test rows, and how the rows beyond them are shared among the probes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,16 +14,15 @@ from auditing.asking.trials import (
     SAME,
     TAG,
     UNCHANGED,
-    Change,
     Trial,
     Trials,
 )
 from auditing.cues import RIGHT, Cue, leading, make_cue
 from auditing.features import CHOICE, choice_rules
 from auditing.rows import Data
+from auditing.words import is_unspaced
 from data.sampling import sample
 from data.tasks import Row, Task
-from data.tokens import is_unspaced
 
 BUDGET = 1500  # rows beyond the test rows
 _MOST_WORDS = 30
@@ -37,10 +36,6 @@ class Plan:
     cues: list[Cue]  # those that each get an answer
     places: np.ndarray  # of the test rows that the model is asked, among all rows
     asked: dict[str, list[Row]]  # "test", and each probe
-    changes: list[Change]  # the probe CUES is the same few rows, once for each of these
-    change_for: dict[Cue, Change]
-    placebos: list[Change]  # the neutral words, some for each field and frame
-    tagged: list[str]  # in multiple choice: which choice of each of those rows is changed
 
 
 def cues_to_test(data: Data, cues: Sequence[Cue], named: Sequence[Cue]) -> list[Cue]:
@@ -93,23 +88,20 @@ def probe_sizes(
     return {"test": test, **sizes}
 
 
-def cue_trials(trials: Trials, cues: Sequence[Cue], hosts: Sequence[Trial], most: int) -> Plan:
-    """A plan with only the probe CUES, of at `most` so many rows. If that is too few for all cues, the last go."""
+def cue_trials(trials: Trials, cues: Sequence[Cue], hosts: Sequence[Trial], most: int) -> list[Row]:
+    """The rows of the probe CUES, at `most` so many. If that is too few for all cues, the last cues are left out."""
     insertable = [cue for cue in cues if cue.feature.within]
     neutral_words = NEUTRAL_WORDS
     while insertable:
-        change_for = {cue: trials.change_for(cue) for cue in insertable}
         neutral = trials.neutral_changes(insertable, neutral_words)
-        changes = list(dict.fromkeys([UNCHANGED, *change_for.values(), *neutral]))
+        changes = list(dict.fromkeys([UNCHANGED, *map(trials.change_for, insertable), *neutral]))
         count = min(len(hosts), _MOST_HOSTS * max(1, most // BUDGET), most // len(changes))
         if count >= min(FEWEST_HOSTS, max(len(hosts), 2)):
-            tagged = [host.field for host in hosts[:count] if host.field]
-            asked = {CUES: trials.make(CUES, changes, hosts[:count])}
-            return Plan(list(cues), np.zeros(0, int), asked, changes, change_for, neutral, tagged)
+            return trials.make(CUES, changes, hosts[:count])
         if neutral_words == FEWEST_NEUTRAL_WORDS:
             insertable.pop()
         neutral_words = FEWEST_NEUTRAL_WORDS
-    return Plan(list(cues), np.zeros(0, int), {}, [], {}, [], [])
+    return []
 
 
 def plan_probes(
@@ -124,8 +116,7 @@ def plan_probes(
     data = trials.data
     place_of = {data.rows[n]["id"]: n for n in places.tolist()}
     test = sample(data.rows_of(places), sizes["test"])
-    of_cues = cue_trials(trials, cues, hosts, sizes[CUES])
-    asked = {"test": test, **of_cues.asked}
+    asked = {"test": test, CUES: cue_trials(trials, cues, hosts, sizes[CUES])}
     if same:
         field = CHOICE if data.task.choices else data.task.target[0]
         asked[SAME] = trials.make(SAME, [(field, TAG, word) for word in same], hosts[: sizes[SAME] // len(same)])
@@ -134,4 +125,4 @@ def plan_probes(
         if sizes.get(probe):
             asked[probe] = changed_copies(probe, sample(copied, sizes[probe]), data.task, trials.seed)
     asked = {probe: rows for probe, rows in asked.items() if rows}
-    return replace(of_cues, places=np.array([place_of[row["id"]] for row in test]), asked=asked)
+    return Plan(cues, np.array([place_of[row["id"]] for row in test]), asked)

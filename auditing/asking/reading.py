@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from analysis import stats
+from auditing.asking.free_text import statements
+from auditing.python_tables import plain
 from auditing.rows import Data
 from data.cli import InputError, note
-from data.formats.answers import Convention, convention_of, statements
-from data.formats.columnar import plain
+from data.formats.answers import Convention, convention_of, is_answer
 from data.formats.nested import parsed
 from data.labels import better_map, is_numbered, label_name, map_to_give, plain_name
 from data.tasks import Row, Task, offered
@@ -113,22 +114,24 @@ class Reader:
             texts, their_rows = [], []
             for one, row in zip(said, rows, strict=True):
                 for text in [one.text] if one.text else one.scores:
-                    texts.append(self._renamed(text))
+                    texts.append(self._stated(text, row))
                     their_rows.append(row)
             self.convention = convention_of(texts, their_rows, data.task.choices, data.task.first_index)
 
     def _apart(self, given: Sequence[Any], rows: Sequence[Row]) -> list[_Said]:
         return [_taken_apart(x, row, self.data.task, self.labels) for x, row in zip(given, rows, strict=True)]
 
-    def _renamed(self, text: str) -> str:
+    def _stated(self, text: str, row: Row) -> str:
+        """The part of a text that names a choice, after any renaming."""
         name = label_name(text, self.names, "an answer")
-        return text if name == text.lower() else name
+        text = text if name == text.lower() else name
+        return next((x for x in statements(text) if is_answer(x, row, self.data.task.choices)), text)
 
     def _class(self, text: str, row: Row) -> int:
         choices = self.data.task.choices
         if choices:
             choice = text if len(text) > 1 and text in choices and row[text] and not self.names else None
-            choice = choice or self.convention.choice(self._renamed(text), row, choices)
+            choice = choice or self.convention.choice(self._stated(text, row), row, choices)
             return choices.index(choice) if choice else -1
         if text not in self._class_of:
             found = (self.data.test.class_of(label_name(x, self.names, "an answer")) for x in statements(text))

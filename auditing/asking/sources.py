@@ -9,9 +9,9 @@ from typing import Any
 
 from analysis.join import model_names
 from auditing.asking.asker import Function
+from auditing.asking.lm_eval import logs_in, read_log
 from data.cli import InputError
-from data.formats.lm_eval import logs_in, read_log
-from data.predictions import read_answers
+from data.predictions import read_predictions
 from data.reader import files_of
 from data.tasks import Row
 
@@ -87,7 +87,9 @@ def _logged_models(given: Any) -> tuple[list[Model], list[Row]]:
     return models, list(questions.values())
 
 
-def models_of(model: Any, predictions: Any, columns: Any, lm_eval: Any) -> tuple[list[Model], list[Row]]:
+def models_of(
+    model: Any, predictions: Any, columns: Any, lm_eval: Any, label_map: Mapping[str, str]
+) -> tuple[list[Model], list[Row]]:
     """The models, and the questions that came with them, if they are lm-evaluation-harness's."""
     if sum([model is not None, bool(predictions), bool(columns), bool(lm_eval)]) > 1:
         raise InputError("give only one of --model, --predictions, --prediction-column and --lm-eval")
@@ -96,7 +98,9 @@ def models_of(model: Any, predictions: Any, columns: Any, lm_eval: Any) -> tuple
     models += [Model(column, column=column) for column in listed(columns)]
     for name, values in by_name(predictions).items():
         paths = files_of([Path(value) for value in values])
-        models.append(Model(name or _short_names(paths), files=[(path, list(read_answers(path))) for path in paths]))
+        models.append(
+            Model(name or _short_names(paths), files=[(path, read_predictions(path, label_map)) for path in paths])
+        )
     for name, count in Counter(model.name for model in models).items():
         if count > 1:
             raise InputError(f"{count} models are called {name!r}; give each a name of its own")

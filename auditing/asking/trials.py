@@ -17,7 +17,6 @@ from auditing.rows import Data
 from data.sampling import stable_hash
 from data.tasks import Row, offered
 from data.tokens import is_word
-from model.choice_ngrams import choice_ngram_logits, train_choice_ngrams
 from model.ngrams import ngram_logits, train_ngrams
 
 CUES = "cues"  # the probe with the cues and the neutral words
@@ -121,11 +120,8 @@ class Trials:
         is_candidate = np.isin(data.by_rank(data.train.rows), self.candidates)  # these are taken only if rows are few
         places = data.by_rank(data.train.rows)[is_candidate.argsort(kind="stable")]
         rows = data.rows_of(places[: min(most, max(int((~is_candidate).sum()), _MOST_CANDIDATES))])
-        if task.choices:
-            return partial(
-                choice_ngram_logits, train_choice_ngrams(rows, task.choices, seed=self.seed), fields=task.choices
-            )
-        return partial(ngram_logits, train_ngrams(rows, self.fields, task.labels, seed=self.seed), fields=self.fields)
+        fields, labels = (task.choices, None) if task.choices else (self.fields, task.labels)
+        return partial(ngram_logits, train_ngrams(rows, fields, labels, seed=self.seed), fields=fields)
 
     @cached_property
     def hosts(self) -> list[Trial]:

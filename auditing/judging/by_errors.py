@@ -12,6 +12,7 @@ import numpy as np
 
 from analysis import stats
 from analysis.tables import Number
+from auditing import tails
 
 WRONG_GOLD = 0.05  # the share of gold labels that may be wrong
 _FEWEST_CONTROLS = 10
@@ -112,7 +113,7 @@ def _chance_of_direction(followed: float, errors: float, direction: float, crowd
     independent = round(errors / crowding)
     if independent < 1 or followed <= 0:
         return 1.0
-    return stats.binomial_tail(int(followed / errors * independent + 1e-9), independent, direction)
+    return tails.binomial_tail(int(followed / errors * independent + 1e-9), independent, direction)
 
 
 def by_errors(rows: Answered, points: np.ndarray, plain: np.ndarray) -> Errors:
@@ -133,7 +134,7 @@ def by_errors(rows: Answered, points: np.ndarray, plain: np.ndarray) -> Errors:
     noise = WRONG_GOLD * float(gives.sum())
     expected = float(like.rate.sum()) + noise
     excess = 100 * (followed - expected) / n
-    crowding = stats.design_effect(gives[misled] - like.rate, rows.contexts[misled])
+    crowding = tails.design_effect(gives[misled] - like.rate, rows.contexts[misled])
     variance = crowding * (float(like.rate @ (1 - like.rate)) + noise * (1 - WRONG_GOLD)) + like.variance
     p = _chance_of(followed, expected, variance) if excess >= _SMALLEST_EXCESS else 1.0
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from analysis import stats
 from analysis.tables import Number
+from auditing import tails
 from auditing.asking.reading import Answers
 from auditing.asking.trials import FEWEST_HOSTS, FEWEST_NEUTRAL_WORDS, TAG, frame_and_word
 from auditing.cues import RIGHT, WRONG, Cue
@@ -187,8 +188,8 @@ class Sway:
             least, bound = _LEAST_OF_SCALE * self.scale, _RULED_OUT * self.scale
             effect = replace(effect, log_odds=measured)
         # Any word moves a model somewhat. So a cue must show on the rows, and must also stand out among the words.
-        p = stats.student_tail(lead / spread / (1 + 1 / len(leads)) ** 0.5, len(leads) - 1)
-        on_the_rows = stats.student_tail(measured.value / row_error, len(own) - 1)
+        p = tails.student_tail(lead / spread / (1 + 1 / len(leads)) ** 0.5, len(leads) - 1)
+        on_the_rows = tails.student_tail(measured.value / row_error, len(own) - 1)
         if measured.value < least:
             p = 1.0
         elif on_the_rows > 0.025:

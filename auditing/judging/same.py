@@ -9,6 +9,7 @@ import numpy as np
 
 from analysis import stats
 from analysis.tables import Number
+from auditing import tails
 from auditing.asking.reading import Answers
 from auditing.asking.trials import FEWEST_HOSTS, frame_and_word
 from auditing.cues import RIGHT, WRONG
@@ -59,7 +60,7 @@ def likeness(data: Data, answers: Answers | None) -> Likeness:
             mean = float(column.mean())
             error = max(float(column.std(ddof=1)) / count**0.5, 150 / count if log_odds is None else 1e-9)
             half = stats.student_t(count - 1) * error
-            is_unlike |= stats.student_tail((mean - _MARGINS[unit]) / error, count - 1) < _RISK / tests
+            is_unlike |= tails.student_tail((mean - _MARGINS[unit]) / error, count - 1) < _RISK / tests
             are_alike &= mean + half < _MARGINS[unit]
             if largest.difference is None or mean > largest.difference.value + 1e-9:
                 difference = Number(mean, None, mean - half, mean + half, 1 if log_odds is None else 2)

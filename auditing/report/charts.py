@@ -1,6 +1,9 @@
 """The report's two charts. Each is drawn from a table alone, which audit.json holds and which stands in for it."""
 
+import io
 import unicodedata
+import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -144,4 +147,23 @@ def chart_tables(found: Facts) -> dict[str, Table]:
 
 def as_svg(name: str, table: Table) -> str:
     """Empty without matplotlib."""
-    return figures.svg(draw_accuracy if name == "accuracy" else draw_cues, table)
+    return _svg(draw_accuracy if name == "accuracy" else draw_cues, table)
+
+
+def _svg(draw: Callable[..., None], *args: Any) -> str:
+    """SVG whose words stay text, so that the viewer's own fonts show any script. Empty without matplotlib."""
+    if not figures.can_draw():
+        return ""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    with (
+        rc_context({"svg.fonttype": "none", "svg.hashsalt": draw.__name__, "font.size": 10}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # only from the font that measures the text
+        figure = Figure(layout="constrained")
+        draw(figure, *args)
+        text = io.StringIO()
+        figure.savefig(text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    return "<svg" + text.getvalue().partition("<svg")[2]

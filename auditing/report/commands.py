@@ -6,7 +6,6 @@ from typing import Any
 
 from auditing.facts import Facts
 from auditing.features import OVERLAP, written
-from data.cli import as_typed
 from data.splits import file_name
 
 
@@ -48,11 +47,11 @@ def retrain_and_compare(found: Facts, out: Path) -> list[str]:
     if found.data.in_folds and not sources.split:
         test = Path("data/held-out.jsonl")
         remarks.append(f"# {test} stands for test rows of your own, which are not in the training file")
-    common = [*as_typed("python train_head.py").split(), *_data_flags(found, train), "--eval", test]
+    common = [*"python train_head.py".split(), *_data_flags(found, train), "--eval", test]
     before, after = (out / run / "predictions" / f"{file_name(test)}.jsonl" for run in ("plain", "poe"))
     lines = [
         [*common, "--out", out / "plain"],
         [*common, "--debias", "poe", *bias, "--out", out / "poe"],
-        [*as_typed("python probe_partial.py").split(), "compare", "--before", before, "--after", after],
+        [*"python probe_partial.py".split(), "compare", "--before", before, "--after", after],
     ]
     return remarks + [shlex.join(map(str, line)) for line in lines]

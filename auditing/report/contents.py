@@ -11,7 +11,7 @@ import numpy as np
 from analysis import edits
 from analysis.tables import Table, table_json
 from auditing.asking.asker import as_shown
-from auditing.baselines import BOTH, TARGET
+from auditing.baselines import BOTH, TARGET, hits_of
 from auditing.cues import Cue
 from auditing.facts import Facts, keys_of
 from auditing.report import web_page
@@ -20,7 +20,7 @@ from auditing.report.markdown import SHEET, markdown
 from auditing.report.rows_csv import write_rows
 from auditing.rows import Data
 from auditing.verdict import QUESTIONS
-from data.cli import as_typed, note
+from data.cli import note
 from data.files import write_jsonl, write_text
 from data.formats.sheet import write_sheet
 from data.tasks import Row
@@ -88,13 +88,9 @@ def _write_sheet(found: Facts, path: Path) -> str:
     if directions > _SHEET_ROWS * 10:
         return f"{len(labels):,} labels have too many pairs to edit between"
     places = data.by_rank(data.test.rows)[:_MOST_CANDIDATES]
-    test, solvers = data.rows_of(places), []
-    for name in (TARGET, BOTH):
-        answers = logits[name][places - data.test.rows[0]].argmax(1).tolist()
-        solvers.append(
-            [Row({"label": row["label"], "prediction": labels[n]}) for row, n in zip(test, answers, strict=True)]
-        )
-    picks = edits.pick(test, solvers, max(1, _SHEET_ROWS // directions), found.sources.seed)
+    test = data.rows_of(places)
+    hits = [hits_of(data, data.test, places, logits[name][places - data.test.rows[0]]) for name in (TARGET, BOTH)]
+    picks = edits.pick(test, np.array(hits), max(1, _SHEET_ROWS // directions), found.sources.seed)
     if not picks:
         return "the baselines get too few test rows right"
     write_sheet(path, picks, data.task.fields, data.task.context[-1])
@@ -133,6 +129,6 @@ def write_contents(found: Facts, folder: Path, out: Path, tables: list[Table]) -
     drawn = {name: svg for name, table in chart_tables(found).items() if (svg := as_svg(name, table))}
     for name, svg in drawn.items():
         write_text(folder / "figures" / f"{name}.svg", svg)
-    about_the_sheet = f"There is no edit sheet: {why_none}." if why_none else as_typed(SHEET)
+    about_the_sheet = f"There is no edit sheet: {why_none}." if why_none else SHEET
     write_text(folder / "report.md", markdown(found, out, tables, drawn, about_the_sheet))
     write_text(folder / "report.html", web_page.page(found, out, tables))

@@ -15,8 +15,7 @@ from auditing.report.contents import SHEET_FILE, numbers, write_contents
 from auditing.report.tables import data_tables, model_tables
 from auditing.verdict import QUESTIONS
 from data.cli import InputError
-from data.files import read_json, sha256, write_json
-from running.folder import locked
+from data.files import locked, read_json, sha256, write_json
 
 _PROBES = [f"probes/{name}.jsonl" for name in ("train", "test", *COPIES, CUES, SAME)]
 _WRITTEN = [

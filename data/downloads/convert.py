@@ -13,7 +13,8 @@ from typing import Any
 
 from data.cli import InputError, note
 from data.files import read_json
-from data.reader import read_examples, read_rows
+from data.formats.records import read_rows
+from data.reader import read_examples
 from data.sampling import few_shot
 from data.tasks import DEFEASIBLE, HANS, NLI, TASKS, Row
 
@@ -114,7 +115,7 @@ def defeasible(find: Find) -> Converted:
         paths = {source: find(f"defeasible-{source}/{split}.jsonl") for source in ("snli", "atomic", "social")}
         rows = []
         for source, path in paths.items():
-            for n, raw in enumerate(read_rows(path, []) if path else ()):
+            for n, raw in enumerate(read_rows(path) if path else ()):
                 id = f"snli.{n}" if (source, split) == ("snli", "test") else f"{source}-{split}-{n}"  # as in the edits
                 text = {field: raw.get(field.title()) or "" for field in TASKS["dnli"].fields}
                 row = example(id, **text, label=raw["UpdateType"], source=source)

@@ -1,11 +1,11 @@
-"""What a written answer means, be it a gold label or a model's: "B", "(2)", a choice's text, or "... so it is C."
+"""What a written answer means, be it a gold label or a model's: "B", "(2)", or a choice's text.
 
 A number or a letter can be read in several ways. A `Convention` is the way that nearly all of a column's values fit.
 """
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -14,32 +14,10 @@ from data.tasks import OWN_NAMES, Row, offered
 
 _NEARLY_ALL = 0.9
 _STRAY = 0.02  # so small a share of the values decides nothing
-_WRAPPING = " \t\r\n.:;,!()[]{}*_`$#\"'“”"
-_STATED = re.compile(
-    r"\b(?:answer|label|option|choice|verdict)(?:\s+is\b|[\s*\"']*:)|^\W*(?:answer|label|option|choice)\b|\\boxed{|\[\[",
-    re.IGNORECASE,
-)
-# A letter that opens a statement, unless another is offered beside it. "A dog" and "I think" open with a word.
-_OPENING_LETTER = re.compile(r"(?![AI] (?!because|since|is)[a-z])([A-Z]|[a-z](?=\)))\b(?!\W+(or|and)\W+[A-Z]\b)")
+WRAPPING = " \t\r\n.:;,!()[]{}*_`$#\"'“”"
 _LETTER_THEN_TEXT = re.compile(r"\(?([A-Za-z])[.):]\s+(.+)", re.DOTALL)
 _TEXT, _OWN, _LETTERS = "the choices' text", "the choices' own labels", "letters"
 _FROM = {"numbers from 0": 0, "numbers from 1": 1}
-
-
-def statements(text: str) -> Iterator[str]:
-    """What may be the answer in a text, the best first: all of it, its last line, and what it states, last first."""
-    text = text.strip()
-    for whole in (text, text.rpartition("\n")[2]):
-        yield whole
-        yield whole.strip(_WRAPPING)
-    for marker in reversed(list(_STATED.finditer(text))):
-        line = text[marker.end() :].lstrip(_WRAPPING).partition("\n")[0].removeprefix("\\text{")
-        line = re.sub(r"(?i)^(option|choice)\s+\(?", "", line)
-        yield line.strip(_WRAPPING)
-        letter = _OPENING_LETTER.match(line)
-        if letter:
-            yield letter[1]
-        yield re.split(r"[.,;!]\s|[}\]]", line)[0].strip(_WRAPPING)  # up to the end of the clause
 
 
 def _kind(statement: str) -> str:
@@ -56,13 +34,23 @@ def _by_text(statement: str, row: Row, fields: Sequence[str]) -> str | None:
     for field in fields:
         if row[field] == statement:
             return field
-    loose = [field for field in fields if plain_name(row[field].strip(_WRAPPING)) == plain_name(statement)]
+    loose = [field for field in fields if plain_name(row[field].strip(WRAPPING)) == plain_name(statement)]
     return loose[0] if statement and len({row[field] for field in loose}) == 1 else None
 
 
 def _by_name(statement: str, row: Row, fields: Sequence[str]) -> str | None:
     names = [*zip(fields, row.get(OWN_NAMES, ()), strict=False), *zip(fields, fields, strict=True)]
     return next((field for field, name in names if plain_name(name) == plain_name(statement) and row.get(field)), None)
+
+
+def is_answer(statement: str, row: Row, fields: Sequence[str]) -> bool:
+    """Whether it is a number, a letter, or the text or name of one of the row's choices."""
+    return bool(_kind(statement) or _by_text(statement, row, fields) or _by_name(statement, row, fields))
+
+
+def _unwrapped(text: str, row: Row, fields: Sequence[str]) -> str:
+    """`text` without brackets and punctuation around it, unless they are part of a choice."""
+    return text if is_answer(text, row, fields) else text.strip(WRAPPING)
 
 
 def _read(way: str, statement: str, row: Row, fields: Sequence[str]) -> str | None:
@@ -87,15 +75,15 @@ class Convention:
 
     def choice(self, text: str, row: Row, fields: Sequence[str]) -> str | None:
         """The field of the choice that an answer means. None if it means none, or not clearly."""
-        for statement in statements(text):
-            kind = _kind(statement)
-            if kind:
-                return _read(self.ways[kind], statement, row, fields) if kind in self.ways else None
-            field = _by_text(statement, row, fields) or _by_name(statement, row, fields)
-            if field:
-                return field
+        statement = _unwrapped(text, row, fields)
+        kind = _kind(statement)
+        if kind:
+            return _read(self.ways[kind], statement, row, fields) if kind in self.ways else None
+        field = _by_text(statement, row, fields) or _by_name(statement, row, fields)
+        if field:
+            return field
         both = _LETTER_THEN_TEXT.fullmatch(text.strip())  # "B. the choice's text", if the two agree
-        field = _by_text(both[2].strip(_WRAPPING), row, fields) if both else None
+        field = _by_text(both[2].strip(WRAPPING), row, fields) if both else None
         return field if both and field == _read(_LETTERS, both[1], row, fields) else None
 
 
@@ -115,9 +103,9 @@ def convention_of(
     counts: Counter[str] = Counter()
     fits: dict[str, Counter[str]] = {"number": Counter(), "letter": Counter()}
     for text, row in zip(texts, rows, strict=True):
-        statement = next((x for x in statements(text) if _kind(x) or _by_text(x, row, fields)), "")
+        statement = _unwrapped(text, row, fields)
         kind = _kind(statement)
-        counts[kind] += bool(statement)
+        counts[kind] += bool(kind or _by_text(statement, row, fields))
         if kind:
             ways = [_TEXT, _OWN, *(_FROM if kind == "number" else [_LETTERS])]
             fits[kind].update(way for way in ways if _read(way, statement, row, fields))

@@ -59,16 +59,16 @@ def find_header(
     top, delimiter, header = min(guesses, key=lambda guess: (len(lacking(guess[2])), guess[0], -len(guess[2])))
     missing = lacking(header)
     if missing:
-        found = ", ".join(header)[:200]
+        cells = ", ".join(header)[:200]
         if header[0].startswith("<"):
             raise InputError(f"{path} seems to be XML or HTML, with no header; save its examples as CSV or JSONL")
         if header[0].startswith("__label__"):
             raise InputError(f"{path} is in fastText's format, with no header; save it as CSV, with named columns")
         if len(missing) > len(required) / 2 and any(map(_is_a_value, header)):  # a cell may say A by chance
             remedy = f"name its columns with --columns or in a first line, with {', '.join(required)} among them"
-            raise InputError(f"{path} seems to have no header, since line {top + 1} is: {found}; {remedy}")
+            raise InputError(f"{path} seems to have no header, since line {top + 1} is: {cells}; {remedy}")
         remedy = "rename it, or name yours by flag; if that line is no header, give --columns"
-        raise InputError(f"{path}:{top + 1}: no column {missing[0]!r} among: {found}; {remedy}")
+        raise InputError(f"{path}:{top + 1}: no column {missing[0]!r} among: {cells}; {remedy}")
     return top, delimiter, header
 
 

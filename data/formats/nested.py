@@ -4,6 +4,7 @@ import ast
 import contextlib
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,11 @@ def parsed(cell: Any) -> Any:
     return cell
 
 
-def unwrapped(path: Path, value: dict[str, Any]) -> list[Any] | None:
-    """The records that a file's one object holds under some key. None if it is a record itself."""
+def unwrapped(path: Path, value: dict[str, Any], required: Sequence[str]) -> Any:
+    """The list of records that a file's one object holds under some key; or that object, if it is a record itself."""
+    is_all_nested = all(isinstance(inner, list | dict) for inner in value.values())
+    if not is_all_nested and required and {fold(name).partition(".")[0] for name in required} <= set(map(fold, value)):
+        return value
     with_pandas = "save it as records, with pandas' to_json(orient='records')"
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
         raise InputError(f"{path} is a JSON table split into columns and data; {with_pandas}")
@@ -34,9 +38,9 @@ def unwrapped(path: Path, value: dict[str, Any]) -> list[Any] | None:
         raise InputError(f"{path} has records under both {alike[0]!r} and {alike[1]!r}; save each list as a file")
     if alike:
         return lists[alike[0]]
-    if value and all(isinstance(inner, list | dict) for inner in value.values()):
+    if value and is_all_nested:
         raise InputError(f"{path} is JSON laid out by column or by key; {with_pandas}")
-    return None
+    return value
 
 
 def reach(row: Row, name: str) -> None:
@@ -56,15 +60,15 @@ def reach(row: Row, name: str) -> None:
 def messages(value: Any) -> list[tuple[str, str]] | None:
     """A chat as (role, text) pairs. None if the value is no chat."""
     value = parsed(value)
-    found = []
+    chat = []
     for message in value if isinstance(value, list) else [value]:
         if not (isinstance(message, dict) and {"role", "from"} & message.keys()):
             return None
         content = message.get("content", message.get("value")) or ""
         if isinstance(content, list):  # parts, of which some are text
             content = " ".join(str(part.get("text") or "" if isinstance(part, dict) else part) for part in content)
-        found.append((str(message.get("role", message.get("from"))), str(content)))
-    return found
+        chat.append((str(message.get("role", message.get("from"))), str(content)))
+    return chat
 
 
 def chat_text(value: Any, last_only: bool) -> Any:

@@ -9,8 +9,9 @@ from pathlib import Path
 from data.cli import InputError, note
 from data.files import write_text
 from data.formats.text import fold
-from data.tasks import SHEET_COLUMNS, Row
+from data.tasks import Row
 
+SHEET_COLUMNS = ("original_id", "original_label")
 FORMULA = re.compile(r"'*\s*[=+\-@]")  # a spreadsheet would run such a cell; a leading ' keeps it text
 
 
@@ -36,7 +37,7 @@ def write_sheet(path: Path, picks: Sequence[tuple[Row, str]], fields: Sequence[s
     write_text(path, "\ufeff" + csv_text(map(guard, line) for line in lines))  # the mark tells Excel that it is UTF-8
 
 
-def from_sheet(rows: list[Row], path: Path) -> list[Row]:
+def from_sheet(rows: list[Row], path: str) -> list[Row]:
     """The filled-in lines of a sheet, as edited examples."""
     edits = []
     for line in rows:

@@ -1,0 +1,70 @@
+"""What only the audit does with many texts as numbered words."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from data.tokens import IDEOGRAPH, UNSPACED, Ragged
+
+_BLOCK = 2**20  # numpy widens indices to 64 bits, so it gets only so many at a time
+
+
+def is_unspaced(text: str) -> bool:
+    """Whether it begins in a script that puts no spaces between words."""
+    return bool(re.match(f"[{IDEOGRAPH}{UNSPACED}]", text))
+
+
+def row_numbers(text: Ragged) -> np.ndarray:
+    """For each word, its row."""
+    return np.arange(len(text.counts), dtype=np.int32).repeat(text.counts)
+
+
+def chunks(text: Ragged, rows: int) -> Iterator[Ragged]:
+    """So many rows at a time, which keeps the working arrays small."""
+    edges = np.append(0, text.counts.cumsum())
+    for start in range(0, len(text.counts), rows):
+        end = min(start + rows, len(text.counts))
+        yield Ragged(text.values[edges[start] : edges[end]], text.counts[start:end])
+
+
+def overlap_shares(contexts: Sequence[Ragged], target: Ragged, counted: np.ndarray) -> np.ndarray:
+    """For each row, the share of the target's words that its context has. `counted` says which words count."""
+
+    def row_and_word(text: Ragged) -> np.ndarray:
+        return row_numbers(text).astype(np.int64) * len(counted) + text.values
+
+    in_context = np.sort(np.concatenate([[-1], *map(row_and_word, contexts)]))
+    wanted = row_and_word(target)
+    is_shared = in_context[in_context.searchsorted(wanted, "right") - 1] == wanted
+    is_counted = counted[target.values]
+    shared = np.bincount(row_numbers(target), is_shared & is_counted, len(target.counts))
+    total = np.bincount(row_numbers(target), is_counted, len(target.counts))
+    return shared / total.clip(min=1)
+
+
+def number_by_high_bits(hashes: np.ndarray) -> np.ndarray:
+    """The numbers of `model.numbering.number_by_appearance`, with a sort fewer: a position replaces the low bits.
+
+    `hashes` is overwritten. Among 40 million entries, up to one hash in 7,000 shares its number with another.
+    """
+    low_bits = np.uint64(2 ** len(hashes).bit_length() - 1)
+    hashes &= ~low_bits
+    hashes |= np.arange(len(hashes), dtype=np.uint32)
+    hashes.sort()
+    order = hashes.astype(np.uint32).view(np.int32)  # the low half, in half of the memory
+    order &= np.int32(low_bits)
+    hashes &= ~low_bits
+    is_first = np.append(True, hashes[1:] != hashes[:-1])
+    # The hashes are done with, so their memory holds two arrays of half the width.
+    numbers, which = hashes.view(np.int32).reshape(2, -1)
+    which[:] = is_first
+    which.cumsum(dtype=np.int32, out=which)
+    which -= 1
+    first_places = order[is_first]
+    numbers[:] = 0
+    numbers[first_places] = 1
+    rank = numbers.cumsum(dtype=np.int32, out=numbers)[first_places] - 1  # of each hash, by where it first appears
+    for start in range(0, len(order), _BLOCK):
+        numbers[order[start : start + _BLOCK]] = rank[which[start : start + _BLOCK]]
+    return numbers.copy()

@@ -1,0 +1,41 @@
+"""A run's record, run.json: reading that of any release, and telling how two runs differ."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from data.cli import InputError
+from data.files import read_json
+
+FORMAT = 1
+Record = dict[str, Any]
+
+
+def read_run(path: Path) -> Record:
+    """`path` is a run.json or an unfinished.json. What an earlier release left out of it is filled in."""
+    run = read_json(path)
+    if run.get("format") != FORMAT or not run.keys() >= {"kind", "settings", "task"}:
+        raise InputError(f"{path} is not a run of format {FORMAT}; if a newer cueless wrote it, upgrade")
+    run["settings"].setdefault("input", "full")
+    if "code" not in run and (run["kind"], run["task"]["name"]) == ("prompt", "copa"):
+        run["train_rows"]["used"] *= 2  # version 0.1 did not count the mirrored items
+    run.setdefault("contents", {})
+    return run
+
+
+def differences(old: Record, new: Record, defaults: Mapping[str, Any] = {}) -> list[str]:
+    """The flags, files and rows in which two runs differ. A flag that the old one lacks had its default."""
+    changed = []
+    for name in old["settings"] | new["settings"]:
+        if old["settings"].get(name, defaults.get(name)) != new["settings"].get(name):
+            changed.append("--" + name.replace("_", "-"))
+    for path in old["data"].keys() & new["data"].keys():
+        if old["data"][path] != new["data"][path]:
+            changed.append(f"data in {path}")
+    for key in ("base_model", "train_rows"):
+        if old[key] != new[key]:
+            changed.append(key.replace("_", " "))
+    for rows in old["contents"].keys() & new["contents"].keys():
+        if old["contents"][rows] != new["contents"][rows]:
+            changed.append(rows)
+    return changed

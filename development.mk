@@ -1,0 +1,55 @@
+# The environment, the tests and the benchmark.
+
+# Each target installs only what it needs into .venv, at the versions of requirements.lock. With another PYTHON,
+# nothing is installed.
+ifeq ($(PYTHON),.venv/bin/python)
+runtime: .venv/runtime
+plots: .venv/plots
+tools: .venv/tools
+endif
+
+install = .venv/bin/python -m pip install --quiet --constraint requirements.lock
+
+.venv/runtime: requirements.lock
+	python3 -m venv .venv
+	$(install) torch tokenizers safetensors numpy tqdm huggingface_hub filelock
+	@touch $@
+
+.venv/plots: .venv/runtime
+	$(install) matplotlib
+	@touch $@
+
+.venv/tools: .venv/plots
+	$(install) --requirement requirements.lock
+	@touch $@
+
+test: tools
+	$(PYTHON) -m pytest
+
+lint: tools
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy
+
+# The oldest versions that pyproject.toml allows, and then the newest ones on another Python. Each takes several GB.
+NEWER_PYTHON = python3.13
+ranges = grep -oE '[a-z_]+>=[0-9.]+' pyproject.toml
+for_tests = pytest hypothesis hatchling pandas polars scikit-learn scipy transformers
+
+test-versions:
+	python3 -m venv .venv-oldest
+	.venv-oldest/bin/python -m pip install --quiet $$($(ranges) | sed 's/>=/==/') $(for_tests)
+	.venv-oldest/bin/python -m pytest
+	$(NEWER_PYTHON) -m venv .venv-newest
+	.venv-newest/bin/python -m pip install --quiet $$($(ranges)) $(for_tests)
+	.venv-newest/bin/python -m pytest
+
+bench: tools
+	$(PYTHON) -m benchmarks.bench --data-dir $(DATA) --precision $(PRECISION) $(BENCH)
+
+gpu-check: tools
+	@$(PYTHON) -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "No CUDA GPU was found, so nothing was checked.")'
+	$(PYTHON) -m pytest tests/test_cuda.py
+	$(PYTHON) -m benchmarks.bench --random-weights --data-dir $(DATA) --device cuda --repeats 1 --only prompt-train head-train predict
+
+.PHONY: runtime plots tools test lint test-versions bench gpu-check
