@@ -11,7 +11,7 @@ import numpy as np
 from data.cli import InputError, note
 from data.formats.nested import parsed
 from data.formats.records import read_rows
-from data.formats.text import fold
+from data.formats.text import ID_COLUMNS, fold
 from data.labels import can_give, is_right, label_name, map_to_give, plain_name
 from data.reader import give_ids
 from data.tasks import Row, before_edit, is_edit
@@ -19,7 +19,6 @@ from data.tasks import Row, before_edit, is_edit
 Scorer = Callable[[list[Row]], np.ndarray]  # any model: rows -> (rows, labels) logits
 Lines = list[Row]  # one model's predictions
 COPIED = ("label", "heuristic", "subcase", "subset", "source")
-ID_COLUMNS = ("id", "pairid", "uid", "idx", "index")  # what a prediction file may call its id, in order of preference
 NO_CHOICE = -1e4  # the logit of a choice that a row does not have
 
 
@@ -99,6 +98,12 @@ def read_predictions(path: Path, label_map: Mapping[str, str] = {}) -> Lines:
             line["label"] = label
     give_ids(lines)
     return lines
+
+
+def beside(path: Path, name: str) -> Path:
+    """The file `name` in the folder of `path`, or else its gzipped copy, as an archived run has it."""
+    plain, gzipped = path.with_name(name), path.with_name(f"{name}.gz")
+    return gzipped if gzipped.exists() and not plain.exists() else plain
 
 
 def by_id(rows: Sequence[Row], lines: Lines) -> dict[str, Row]:

@@ -55,7 +55,7 @@ def read_task(
     """
     required, optional = fields_to_read(task, labelled and not right, also)
     files = files_of(given)
-    parts = [read_rows(file, required, optional, columns or ()) for file in files]
+    parts = [from_sheet(read_rows(file, required, optional, columns or ()), task.label, file) for file in files]
     if len(files) > 1 or "file" in also:
         _tell_apart(files, parts)
     return check_rows(list(chain(*parts)), task, label_map, labelled, right, ", ".join(map(str, files[:3])))
@@ -87,9 +87,12 @@ def check_rows(
     rows: list[Row], task: Task, label_map: Mapping[str, str], labelled: bool, right: str | None, source: str
 ) -> tuple[Task, list[Row]]:
     """The second half of `read_task`. Messages call the rows `source`."""
-    if rows[0].keys() >= set(SHEET_COLUMNS):
-        rows = from_sheet(rows, source)
+    rows = from_sheet(rows, task.label, source)  # if they were given in Python
     give_ids(rows)
+    rows = _without_rejected(rows, task, source)
+    for row in rows:
+        if sum(len(str(row.get(field, ""))) for field in (*task.fields, task.choice_list)) > MAX_ROW:
+            raise InputError(f"{row.where}: {TOO_LONG}")
     present = ", ".join(rows[0])
     if right:
         if right not in task.choices:
@@ -105,7 +108,6 @@ def check_rows(
     if labelled and not any(task.label in row for row in rows):
         or_right = ", or a choice that is always right with --right" if task.choices and not task.choice_list else ""
         raise InputError(f"{source}: no field {task.label!r} among: {present}; name yours with --label{or_right}")
-    _note_rejected(rows, task, source)
     _name_labels(rows, task, label_map, labelled)
     if task.any_number_of_choices:
         task = replace(task, first_index=choices.name_answers(rows, task.target, task.first_index))
@@ -124,12 +126,18 @@ def _with_a_label(rows: list[Row], task: Task, source: str) -> list[Row]:
     return kept
 
 
-def _note_rejected(rows: list[Row], task: Task, source: str) -> None:
+def _without_rejected(rows: list[Row], task: Task, source: str) -> list[Row]:
     """Annotation tools such as Prodigy keep the label that was proposed, beside what the annotator said of it."""
-    refused = sum(row.get("answer") in ("reject", "ignore") for row in rows)
-    if refused and "answer" not in (task.label, *task.fields):
-        cause = f"in {refused:,} rows the field `answer` is reject or ignore, yet they count as examples of their label"
-        note(f"warning: {source}: {cause}; keep only the rows whose `answer` is accept")
+    verdicts = ("accept", "reject", "ignore")
+    are_annotated = all(row.get("answer") in (*verdicts, None, "") for row in rows)
+    if not are_annotated or "answer" in task.fields or any(row.get(task.label) in verdicts for row in rows):
+        return rows
+    kept = [row for row in rows if row.get("answer") not in ("reject", "ignore")]
+    if not kept:
+        raise InputError(f"{source}: every row is rejected, by its `answer`; give rows that were accepted")
+    if len(kept) < len(rows):
+        note(f"{source}: skipped {len(rows) - len(kept):,} rejected rows, whose `answer` is reject or ignore")
+    return kept
 
 
 def _label_of(value: Any, task: Task, label_map: Mapping[str, str], where: str) -> str:
@@ -180,15 +188,11 @@ def give_ids(rows: list[Row]) -> None:
 
 
 def check_text(row: Row, task: Task) -> None:
-    length = 0
     for field in task.fields:
         value = row.get(field)
         if not isinstance(value, str) or value.startswith("[{"):
             value = _as_text(row, field, task)
         row[field] = value.strip()
-        length += len(value)
-    if length > MAX_ROW:
-        raise InputError(f"{row.where}: {TOO_LONG}")
     if task.is_copa:
         check_item(row)
     elif task.choices and len(offered(row, task.choices)) < 2:
@@ -196,13 +200,15 @@ def check_text(row: Row, task: Task) -> None:
 
 
 def _as_text(row: Row, field: str, task: Task) -> str:
-    """A null is empty, a number is its digits, and a chat is its messages."""
+    """A null is empty, a number is its digits, a chat is its messages, and a list of sentences is one text."""
     if field not in row and field not in task.choices[0 if task.choice_list else 2 :]:  # a row may have fewer choices
         for key, inner in row.items():
             if isinstance(inner, dict) and fold(field) in map(fold, inner):
                 raise InputError(f"{row.where}: {field!r} is nested under {key!r}; name it {key}.{field}")
         raise InputError(f"{row.where}: no field {field!r} among: {', '.join(row)}; add it, or name yours by flag")
-    value = chat_text(row.get(field), last_only=field in task.choices)
+    value = chat_text(row.get(field), field in task.choices, row.where)
+    if isinstance(value, list) and all(isinstance(sentence, str) for sentence in value):
+        return " ".join(value)
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if not isinstance(value, str | int | float):

@@ -4,16 +4,21 @@ import csv
 import gzip
 import io
 import json
+import os
+from dataclasses import replace
 
+import pyarrow.parquet
 import pytest
+from conftest import put
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from data.cli import InputError
 from data.formats.sheet import guard, unguard
 from data.formats.text import MAX_ROW
-from data.reader import read_examples
-from data.tasks import HANS, TASKS
+from data.predictions import read_predictions
+from data.reader import read_examples, read_task
+from data.tasks import CUSTOM, HANS, TASKS, with_fields
 
 SNLI = TASKS["snli"]
 HEADER = "id,premise,hypothesis,label\n"
@@ -145,3 +150,99 @@ def test_numbers_need_a_mapping_and_unlabelled_rows_are_counted(tmp_path, capsys
 def test_what_is_broken_names_its_line_and_cause(tmp_path, name, content, cause):
     with pytest.raises(InputError, match=cause):
         read(tmp_path, content, name)
+
+
+def pair(premise="p", **more):
+    return {"premise": premise, "hypothesis": "h", "label": "neutral"} | more
+
+
+@pytest.mark.parametrize(
+    "premise",
+    [
+        ["It rains.", "We stay."],
+        [{"role": "user", "content": [{"type": "text", "value": "It rains."}, {"text": "We stay."}]}],
+        [{"role": "user", "content": [{"type": "input_text", "text": "It rains. We stay."}]}],
+        [{"role": "user", "parts": ["It rains.", {"text": "We stay."}]}],
+        {"from": "human", "text": "It rains. We stay."},
+    ],
+)
+def test_sentences_and_the_parts_of_a_message_are_one_text(tmp_path, premise):
+    assert read_examples(put(tmp_path / "d.jsonl", [pair(premise)]), SNLI)[0]["premise"] == "It rains. We stay."
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"body": "It rains."},
+        {"content": None},
+        {"content": [{"type": "text", "text": "Look."}, {"type": "image", "value": "a.png"}]},
+        {"content": "", "tool_calls": [{"name": "weather"}]},
+    ],
+)
+def test_a_message_that_is_not_text_is_never_read_as_empty(tmp_path, message):
+    with pytest.raises(InputError, match="d.jsonl:1: this part of a chat is not text"):
+        read_examples(put(tmp_path / "d.jsonl", [pair([{"role": "user"} | message])]), SNLI)
+
+
+def test_an_object_of_records_has_its_keys_for_ids_unless_they_have_their_own(tmp_path):
+    rows = read(tmp_path, json.dumps({"q7": pair("a"), "q3": pair("b")}, indent=1), "d.json")
+    assert rows == [pair("a", id="q7"), pair("b", id="q3")]
+    (path := tmp_path / "p.json").write_text(json.dumps({"0": {"idx": 5, "prediction": "neutral"}}))
+    assert read_predictions(path)[0]["id"] == "5"
+
+
+def test_rejected_annotations_are_left_out_and_counted(tmp_path, capsys):
+    def ids(rows, task=SNLI):
+        return [row["id"] for row in read_examples(put(tmp_path / "d.jsonl", rows), task)]
+
+    rows = [pair(answer=answer) for answer in ("reject", "accept", "ignore")]
+    assert ids(rows) == ["row-1"] and "skipped 2 rejected rows" in capsys.readouterr().err
+    with pytest.raises(InputError, match="every row is rejected"):
+        ids(rows[:1])
+    # Here `answer` is the label, a text, a model's answer, and any word.
+    assert len(ids(rows, with_fields(CUSTOM, target=["premise"], label="answer"))) == 3
+    assert len(ids(rows, with_fields(CUSTOM, target=["answer"]))) == 3
+    assert len(ids([row | {"label": "accept"} for row in rows], replace(SNLI, labels=()))) == 3
+    assert len(ids([*rows, pair(answer="Paris")])) == 4
+
+
+SHEET = {"id": "edit-0", "original_id": "7", "original_label": "entailment"} | pair("old", edited_premise="new")
+
+
+def sheet(folder, *without):
+    line = {key: cell for key, cell in SHEET.items() if key not in without}
+    (folder / "sheet.csv").write_text(",".join(line) + "\n" + ",".join(line.values()))
+    return folder / "sheet.csv"
+
+
+@pytest.mark.parametrize("without", ["original_id", "original_label", "original_id original_label", "label"])
+def test_a_sheet_that_lacks_a_column_is_refused(tmp_path, without):
+    with pytest.raises(InputError, match=f"edit sheet with no column '{without.split()[0]}'"):
+        read_examples(sheet(tmp_path, *without.split()), SNLI, labelled=False)
+
+
+def test_a_sheet_is_edited_whatever_the_data_is_like(tmp_path):
+    edit = pair("new", id="edit-0", original={"id": "7", "label": "entailment", "premise": "old"})
+    path = sheet(tmp_path)
+    assert read_task(path, replace(SNLI, label="gold"), columns=["premise", "hypothesis", "gold"])[1] == [edit]
+    data = put(tmp_path / "d.jsonl", [pair(original_label="x", edited_by="me")])
+    for files in ([data, path], [path, data]):
+        assert sorted(row["premise"] for row in read_task(files, SNLI)[1]) == ["new", "p"]
+
+
+@pytest.mark.parametrize("name", ["d.jsonl", "d.parquet"])
+def test_a_pipe_is_refused_and_not_waited_for(tmp_path, name):
+    os.mkfifo(tmp_path / name)
+    with pytest.raises(InputError, match="if it is a pipe"):
+        read_examples(tmp_path / name, SNLI)
+
+
+def test_the_limits_hold_for_lists_and_for_parquet(tmp_path, monkeypatch):
+    rows, parquet = [{"options": ["a", "b"] * (MAX_ROW // 8), "label": "choice1"}], tmp_path / "d.parquet"
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), parquet)
+    for path in (put(tmp_path / "d.jsonl", rows), parquet):
+        with pytest.raises(InputError, match="the row has over"):
+            read_examples(path, with_fields(CUSTOM, choices=["options"]))
+    monkeypatch.setattr("data.formats.parquet.MAX_FILE", 100_000)
+    with pytest.raises(InputError, match="which is the limit"):
+        read_examples(parquet, SNLI)

@@ -5,7 +5,7 @@ from typing import Any
 
 from data.cli import InputError, note
 from data.formats.answers import Convention, convention_of
-from data.formats.nested import messages, parsed
+from data.formats.nested import is_chat, parsed
 from data.tasks import OWN_NAMES, Row, offered
 
 _TEXT_KEYS = ("text", "choices", "choice", "content", "answer", "option")
@@ -23,11 +23,11 @@ def _are_numbers(values: Any) -> bool:
 
 def choice_columns(value: Any) -> tuple[Any, Any, Any]:
     """The choices' texts; and their own names and their scores, where the value has them."""
-    if isinstance(value, list | tuple) and value and all(isinstance(x, dict) for x in value) and not messages(value):
+    if isinstance(value, list | tuple) and value and all(isinstance(x, dict) for x in value) and not is_chat(value):
         value = {key: [choice.get(key) for choice in value] for key in value[0]}  # objects become an object of lists
     if not isinstance(value, dict):
         return value, None, None
-    if not any(isinstance(inner, list) and not messages(inner) for inner in value.values()):
+    if not any(isinstance(inner, list) and not is_chat(inner) for inner in value.values()):
         value = {key: inner for key, inner in value.items() if inner is not None}  # Parquet gives every row every key
         keys, values = list(value), list(value.values())
         return (keys, None, values) if _are_numbers(values) else (values, keys, None)
@@ -74,6 +74,9 @@ def _right_choice(row: Row, fields: Sequence[str], convention: Convention) -> st
     field = convention.choice(row["label"], row, fields)
     if field:
         return field
+    blank = convention.choice(row["label"], row.replaced({name: row[name] or name for name in fields}), fields)
+    if blank:
+        raise InputError(f"{row.where}: the right choice, {blank}, is empty; write it, or remove the row")
     if convention.is_undecided and row["label"].strip("()[] ").isdecimal():
         remedy = f"say which it is, as in --label-map 1={fields[0]},2={fields[1]}"
         raise InputError(f"{row.where}: the labels don't show whether choices count from 0 or from 1; {remedy}")

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from data.cli import InputError
-from data.formats.text import fold
+from data.formats.text import ID_COLUMNS, fold
 from data.tasks import Row
+
+_TEXT_KEYS = ("text", "content", "value", "parts")
 
 
 def parsed(cell: Any) -> Any:
@@ -25,10 +27,15 @@ def parsed(cell: Any) -> Any:
 
 
 def unwrapped(path: Path, value: dict[str, Any], required: Sequence[str]) -> Any:
-    """The list of records that a file's one object holds under some key; or that object, if it is a record itself."""
+    """The records that a file's one object holds, in a list or by their ids; or that object, if it is a record."""
     is_all_nested = all(isinstance(inner, list | dict) for inner in value.values())
-    if not is_all_nested and required and {fold(name).partition(".")[0] for name in required} <= set(map(fold, value)):
+    wanted = {fold(name).partition(".")[0] for name in required}
+    if not is_all_nested and wanted and wanted <= set(map(fold, value)):
         return value
+    if all(isinstance(inner, dict) for inner in value.values()):
+        fields = {fold(field) for record in value.values() for field in record}
+        if wanted & fields:  # in a table by column, these would be the rows' numbers
+            return [record if fields & set(ID_COLUMNS) else {"id": key, **record} for key, record in value.items()]
     with_pandas = "save it as records, with pandas' to_json(orient='records')"
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
         raise InputError(f"{path} is a JSON table split into columns and data; {with_pandas}")
@@ -39,7 +46,7 @@ def unwrapped(path: Path, value: dict[str, Any], required: Sequence[str]) -> Any
     if alike:
         return lists[alike[0]]
     if value and is_all_nested:
-        raise InputError(f"{path} is JSON laid out by column or by key; {with_pandas}")
+        raise InputError(f"{path} is JSON laid out by column, or its records lack the fields; {with_pandas}")
     return value
 
 
@@ -57,25 +64,33 @@ def reach(row: Row, name: str) -> None:
     row[name] = value
 
 
-def messages(value: Any) -> list[tuple[str, str]] | None:
-    """A chat as (role, text) pairs. None if the value is no chat."""
-    value = parsed(value)
-    chat = []
-    for message in value if isinstance(value, list) else [value]:
-        if not (isinstance(message, dict) and {"role", "from"} & message.keys()):
-            return None
-        content = message.get("content", message.get("value")) or ""
-        if isinstance(content, list):  # parts, of which some are text
-            content = " ".join(str(part.get("text") or "" if isinstance(part, dict) else part) for part in content)
-        chat.append((str(message.get("role", message.get("from"))), str(content)))
-    return chat
+def is_chat(value: Any) -> bool:
+    """Whether it is a message with a role, or a list of them."""
+    messages = value if isinstance(value, list) else [value]
+    return all(isinstance(message, dict) and {"role", "from"} & message.keys() for message in messages)
 
 
-def chat_text(value: Any, last_only: bool) -> Any:
+def _text_in(part: Any, where: str) -> str:
+    """The text of a message, or of its parts. An image or a call of a tool is refused, not read as empty."""
+    if isinstance(part, str | int | float):
+        return str(part)
+    if isinstance(part, list):
+        return " ".join(_text_in(inner, where) for inner in part)
+    if isinstance(part, dict) and not part.get("tool_calls"):
+        kind = str(part.get("type") or "text")
+        for key in _TEXT_KEYS:
+            if part.get(key) is not None and (is_chat(part) or kind.endswith("text")):
+                return _text_in(part[key], where)
+    raise InputError(f"{where}: this part of a chat is not text: {str(part)[:80]}; write it as text, or remove it")
+
+
+def chat_text(value: Any, last_only: bool, where: str) -> Any:
     """A chat as one text: a choice is its last message. Any other value stays as it is."""
-    chat = messages(value)
-    if chat is None:
+    chat = parsed(value)
+    if not is_chat(chat):
         return value
-    if chat and (last_only or len(chat) == 1):
-        return chat[-1][1]
-    return "\n".join(f"{role}: {text}" for role, text in chat)
+    if isinstance(chat, dict):
+        return _text_in(chat, where)
+    if last_only or len(chat) == 1:
+        return _text_in(chat[-1:], where)
+    return "\n".join(f"{message.get('role') or message.get('from')}: {_text_in(message, where)}" for message in chat)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from data.cli import InputError
-from data.formats.text import Record
+from data.formats.text import MAX_FILE, TOO_BIG, Record
 from data.tasks import NUMBER_OF
 
 
@@ -18,6 +18,8 @@ def parquet_records(path: Path) -> list[Record]:
         table = pyarrow.parquet.read_table(path)
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{path} can't be read as Parquet ({error}); fetch or save it again") from None
+    if table.nbytes >= MAX_FILE:
+        raise InputError(f"{path} {TOO_BIG}")
     rows = with_class_names(table.to_pylist(), table.schema.metadata)
     return [(f"{path}, row {n}", tuple(row), list(row.values())) for n, row in enumerate(rows)]
 

@@ -10,6 +10,7 @@ from data.cli import InputError
 from data.formats.delimited import table_records
 from data.formats.nested import reach, unwrapped
 from data.formats.parquet import parquet_records
+from data.formats.sheet import SHEET_COLUMNS
 from data.formats.text import Header, Record, fold, read_lines
 from data.tasks import NUMBER_OF, Row
 
@@ -28,6 +29,8 @@ def read_rows(
 
 
 def _records(path: Path, required: Sequence[str], optional: Sequence[str], columns: Sequence[str]) -> Iterable[Record]:
+    if not path.is_file():  # a pipe can be read only once, and waits for ever if nothing writes to it
+        raise InputError(f"{path}: no such file; check the path, and if it is a pipe, save its content as a file")
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
     if ".parquet" in suffixes:
         return parquet_records(path)
@@ -38,6 +41,8 @@ def _records(path: Path, required: Sequence[str], optional: Sequence[str], colum
     seems_json = (first[0] == "[" or suffixes & {".json", ".jsonl"}) and not suffixes & {".csv", ".tsv"}
     if first[0] == "{" or seems_json:
         return _json_records(path, lines, required)
+    if all(name in first for name in SHEET_COLUMNS):  # a sheet's header is ours, whatever the flags say of the data
+        return table_records(path, lines, SHEET_COLUMNS, _renamer(required, optional))
     return table_records(path, lines, required, _renamer(required, optional), columns)
 
 

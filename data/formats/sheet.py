@@ -37,12 +37,21 @@ def write_sheet(path: Path, picks: Sequence[tuple[Row, str]], fields: Sequence[s
     write_text(path, "\ufeff" + csv_text(map(guard, line) for line in lines))  # the mark tells Excel that it is UTF-8
 
 
-def from_sheet(rows: list[Row], path: str) -> list[Row]:
-    """The filled-in lines of a sheet, as edited examples."""
+def from_sheet(rows: list[Row], label: str, path: object) -> list[Row]:
+    """The filled-in lines of a sheet, as edited examples with their label in `label`. Other rows stay as they are."""
+    columns = set(map(fold, rows[0]))
+    marks = [name in columns for name in SHEET_COLUMNS]
+    marks += [any(f"edited_{name}" in columns for name in columns), str(rows[0].get("id")).startswith("edit-")]
+    if sum(marks) < 2:  # any data may have one of them
+        return rows
+    for name in (*SHEET_COLUMNS, label if label in rows[0] else "label"):
+        if name not in rows[0]:
+            raise InputError(f"{path} is an edit sheet with no column {name!r}; put that column back")
     edits = []
     for line in rows:
         row = Row({key: unguard(value) if isinstance(value, str) else value for key, value in line.items()}, line.where)
         row["original"] = {"id": row.pop("original_id", None), "label": row.pop("original_label", None)}
+        row.setdefault(label, row.get("label"))
         for field in list(row):
             for column in [key for key in row if fold(key) == f"edited_{fold(field)}"]:
                 text = str(row.pop(column) or "").strip()
@@ -51,7 +60,7 @@ def from_sheet(rows: list[Row], path: str) -> list[Row]:
         if len(row["original"]) > 2:
             edits.append(row)
     if not edits:
-        raise InputError(f"{path}: no line is filled in; write each new context in the edited_ column")
+        raise InputError(f"{path}: no line is filled in; keep the old context, and write the new in the edited_ column")
     if len(edits) < len(rows):
         note(f"{path}: skipped {len(rows) - len(edits)} lines that are not filled in")
     return edits
