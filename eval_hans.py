@@ -6,6 +6,7 @@ A model that relies on the cues does well with them and badly without: Kavumba e
 """
 
 from argparse import Namespace
+from pathlib import Path
 
 from analysis import hans
 from analysis.join import join, load, model_names
@@ -14,7 +15,7 @@ from data import cli
 from data.cli import InputError
 from data.files import check_apart, check_output, write_jsonl, write_text
 from data.formats.sheet import csv_text
-from data.predictions import Lines, predict_rows
+from data.predictions import Lines, beside, predict_rows
 from data.reader import read_examples
 from data.sampling import sample, shuffle_words
 from data.tasks import HANS, NLI, Row
@@ -71,6 +72,11 @@ def run_models(args: Namespace, versions: list[list[Row]]) -> list[list[Lines]]:
     return [join(result, args.model, versions[0]) for result in results]
 
 
+def shuffled_file(path: Path) -> Path:
+    plain = Path(path.name.removesuffix(".gz"))
+    return beside(path, f"{plain.stem}-shuffled{plain.suffix}")
+
+
 def main() -> None:
     args = parse_args()
     for path in (args.csv, args.write_shuffled):
@@ -82,11 +88,11 @@ def main() -> None:
         models, *shuffled = run_models(args, [rows, mixed] if args.shuffle_words else [rows])
     else:
         models = load(args.predictions, args.label_map, rows, args.prediction_map)
-        beside = [path.with_stem(f"{path.stem}-shuffled") for path in args.predictions]
-        for path in beside:
+        others = list(map(shuffled_file, args.predictions))
+        for path in others:
             if args.shuffle_words and not path.exists():
                 raise InputError(f"{path} is missing; make it with --eval-shuffled, or from --write-shuffled's pairs")
-        shuffled = [load(beside, args.label_map, rows or models[0], args.prediction_map)] if args.shuffle_words else []
+        shuffled = [load(others, args.label_map, rows or models[0], args.prediction_map)] if args.shuffle_words else []
 
     tables = [hans.summary_table(models, model_names(args.model or args.predictions), mean=not args.brief)]
     if not args.brief:

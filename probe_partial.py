@@ -23,7 +23,7 @@ from data.files import check_apart, check_output, write_jsonl
 from data.formats.records import read_rows
 from data.formats.sheet import write_sheet
 from data.labels import label_name
-from data.predictions import Lines, read_labels
+from data.predictions import Lines, beside, read_labels
 from data.reader import read_examples
 from data.sampling import sample
 from data.tasks import CUSTOM, HANS, TASKS, Row, Task, with_fields
@@ -45,7 +45,7 @@ def load_groups(args: Namespace, data: list[Row], *groups: list[Path]) -> list[l
 def temperatures(args: Namespace, files: list[Path], dev: list[Path]) -> list[float]:
     if args.no_calibration:
         return [1.0] * len(files)
-    dev = dev or [path.with_name("dev.jsonl") for path in files]
+    dev = dev or [beside(path, "dev.jsonl") for path in files]
     if len(dev) != len(files) or not all(map(Path.exists, dev)):
         raise InputError(f"{files[0]} needs its own development predictions; name them, or pass --no-calibration")
     return [confidence.temperature(load([path], args.label_map, None, args.prediction_map)[0]) for path in dev]
@@ -114,7 +114,7 @@ def score_edits(args: Namespace) -> None:
         return show([accuracy], args.json)
     if args.no_calibration:
         cli.note_unused(args, "--dev", "with --no-calibration")
-    elif not (args.dev or all(path.with_name("dev.jsonl").exists() for path in args.predictions)):
+    elif not (args.dev or all(beside(path, "dev.jsonl").exists() for path in args.predictions)):
         note("no development predictions (--dev), so confidence is not calibrated")
         args.no_calibration = True
     fitted = temperatures(args, args.predictions, args.dev)

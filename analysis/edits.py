@@ -9,25 +9,29 @@ from analysis.confidence import gold_confidence, labels_of, probabilities
 from analysis.join import column, right
 from analysis.tables import Cell, Number, Table
 from data.cli import InputError, note
-from data.predictions import Lines
+from data.predictions import Lines, by_id
 from data.sampling import stable_hash
 from data.tasks import Row, is_edit
 
 
-def originals(lines: Lines, data: list[Row] | None = None, others: Sequence[Row] = ()) -> Lines:
+def originals(lines: Lines, data: list[Row] | None = None, others: Lines | None = None) -> Lines:
     """The prediction for each edit's original: inside the edit's own line, or else in `others` under its id."""
-    by_id = {line["id"]: line for line in others}
-    befores = []
-    for line, row in zip(lines, data or lines, strict=True):
+    olds = []
+    for row in data or lines:
         if not is_edit(row):
             raise InputError(f"{row.where}: no `original` with an id and label; give edited examples with --data")
-        id, label = str(row["original"]["id"]), row["original"]["label"]
-        before = line["original"] if is_edit(line) and line["original"].get("prediction") else by_id.get(id)
-        if before is None:
-            raise InputError(f"{line.where}: no prediction for its original, {id!r}; pass those with --originals")
-        if not label:
+        if not row["original"]["label"]:
             raise InputError(f"{row.where}: the original has no label; fill it in")
-        befores.append(Row(before | {"label": label}, line.where))
+        olds.append(Row({"id": str(row["original"]["id"]), "label": row["original"]["label"]}, row.where))
+    is_inside = all(is_edit(line) and line["original"].get("prediction") for line in lines)
+    line_of = {} if is_inside or not others else by_id(olds, others)
+    befores = []
+    for line, old in zip(lines, olds, strict=True):
+        before = line["original"] if is_inside else line_of.get(old["id"])
+        if before is None:
+            cause = f"no prediction for its original, {old['id']!r}"
+            raise InputError(f"{line.where}: {cause}; pass those with --originals")
+        befores.append(Row(before | {"label": old["label"]}, line.where))
     return befores
 
 

@@ -1,6 +1,7 @@
 """The analyses of prediction files, on cases small enough to work out by hand, and against scipy and scikit-learn."""
 
 import csv
+import gzip
 import math
 
 import numpy as np
@@ -9,7 +10,7 @@ import scipy.optimize
 import scipy.special
 import scipy.stats
 import sklearn.metrics
-from conftest import jsonl, ok, put, refused, spawn, tables
+from conftest import ROOT, jsonl, ok, put, refused, spawn, tables
 
 from analysis import gaps, stats
 from auditing.tails import binomial_tail
@@ -175,6 +176,37 @@ def test_edits_of_an_outside_model(tmp_path):
     (rows,) = tables("probe_partial.py", tmp_path, *flags, "--originals", before)
     cells = [[row[key]["value"] for key in ("accuracy", "before the edit", "right both times")] for row in rows[:2]]
     assert cells == [[50, 50, 0], [100, 100, 100]]
+    put(before, [line | {"label": "b"} for line in jsonl(before)])
+    assert "the gold label of 'o0' is 'a'" in refused("probe_partial.py", *flags, "--originals", before)
+
+
+def test_predictions_for_other_rows_are_refused(tmp_path):
+    data = put(tmp_path / "d.jsonl", [{"id": n, "label": x, "subset": "easy"} for n, x in enumerate("aaabbbbb")])
+    flags = ["gap", "--field", "subset", "--data", data, "--predictions", predictions(tmp_path / "p.jsonl", "aaaabbbb")]
+    assert "the gold label of '3' is 'b'" in refused("probe_partial.py", *flags)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "eval_hans.py --brief --shuffle-words --predictions prompt-mnli.42/hans-test",
+        "probe_partial.py shift --partial partial-snli.13/snli-test --predictions full-snli.13/snli-test",
+        "probe_partial.py edits --predictions full-snli.13/snli-edited",
+    ],
+)
+def test_an_archived_run_gives_the_tables_of_a_plain_one(tmp_path, command):
+    script, *words = command.split()
+    gzipped, plain = list(words), list(words)
+    for n, word in enumerate(words):
+        if "/" in word:
+            run, name = word.split("/")
+            gzipped[n] = ROOT / "results/cpu/runs" / run / "predictions" / f"{name}.jsonl.gz"
+            plain[n] = tmp_path / run / "predictions" / f"{name}.jsonl"
+            plain[n].parent.mkdir(parents=True)
+            for path in gzipped[n].parent.iterdir():
+                plain[n].with_name(path.stem).write_bytes(gzip.decompress(path.read_bytes()))
+    ours, expected = (tables(script, tmp_path, *flags) for flags in (gzipped, plain))
+    assert ours[:-1] == expected[:-1] and list(ours[-1][0].values())[1:] == list(expected[-1][0].values())[1:]
 
 
 def test_a_sheet_is_balanced_keeps_formulas_as_text_and_reads_back(tiny, corpora, tmp_path):
