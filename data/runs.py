@@ -12,11 +12,11 @@ Record = dict[str, Any]
 
 
 def read_run(path: Path) -> Record:
-    """`path` is a run.json or an unfinished.json. What an earlier release left out of it is filled in."""
+    """`path` is a run.json or an unfinished.json. What Python or an earlier release left out is filled in."""
     run = read_json(path)
     if run.get("format") != FORMAT or not run.keys() >= {"kind", "settings", "task"}:
         raise InputError(f"{path} is not a run of format {FORMAT}; if a newer cueless wrote it, upgrade")
-    run["settings"].setdefault("input", "full")
+    run["settings"] = {"input": "full", "eval_limit": None, "train_size": None} | run["settings"]
     if "code" not in run and (run["kind"], run["task"]["name"]) == ("prompt", "copa"):
         run["train_rows"]["used"] *= 2  # version 0.1 did not count the mirrored items
     run.setdefault("contents", {})

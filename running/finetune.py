@@ -43,7 +43,7 @@ def run_roberta(
     record = new_record("prompt" if is_prompt else "head", base_model, task, splits, settings, out)
     if is_prompt:
         record |= {"template": settings["template"], "label_words": settings["verbalizer"]}
-    if finished := finished_run(out, record):
+    if finished := finished_run(out, record, splits):
         return finished
 
     # Any fault in the rows is found here, before the weights load or anything is written.

@@ -15,8 +15,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from safetensors import SafetensorError, safe_open
+
 from data.cli import IS_MAIN, InputError, note
-from data.files import CHECKPOINT, LOCK, UNFINISHED, WEIGHTS, locked, sha256, write_json, write_jsonl
+from data.files import CHECKPOINT, LOCK, UNFINISHED, WEIGHTS, locked, read_json, sha256, write_json, write_jsonl
 from data.predictions import Scorer, accuracy, predict_rows, read_predictions
 from data.runs import FORMAT, Record, differences, read_run
 from data.splits import Splits
@@ -55,7 +57,7 @@ def _rows_checksum(task: Task, *sets: list[Row]) -> str:
 
 def new_record(kind: str, base_model: Record, task: Task, splits: Splits, settings: Record, out: Output) -> Record:
     """What run.json says of a run before it starts. `kind` is prompt, head or ngrams."""
-    settings = {"eval_limit": None, "no_save": not out.save, **settings, **out.settings}
+    settings = {"no_save": not out.save, **settings, **out.settings}
     contents = {  # what a Python program can change without touching a file or a flag
         "training rows": _rows_checksum(task, splits.train),
         "test rows": _rows_checksum(task, *splits.scored.values(), *splits.watched.values()),
@@ -86,19 +88,29 @@ def _note_kept(out: Output, old: Record, record: Record, state: str) -> None:
         note("the code has changed since that run; add --again to set it aside and train it again")
 
 
-def finished_run(out: Output, record: Record) -> Record | None:
+def _is_whole(path: Path, splits: Splits) -> bool:
+    """Whether a file of a run is there, and was not cut short by a full disk or a broken copy."""
+    try:
+        if path.suffix == ".jsonl":
+            return path.read_bytes().count(b"\n") == len(splits.scored[path.stem])
+        return bool(safe_open(path, "np") if path.name == WEIGHTS else read_json(path))
+    except (OSError, SafetensorError, InputError):
+        return False
+
+
+def finished_run(out: Output, record: Record, splits: Splits) -> Record | None:
     """The folder's run.json, if that is this very run, and is not to be repeated."""
     if out.again or not (out.folder / "run.json").exists():
         return None
     old = read_run(out.folder / "run.json")
     if differences(old, record, out.defaults):
         return None
-    files = [f"predictions/{name}.jsonl" for name in old["metrics"]]
+    files = [f"predictions/{name}.jsonl" for name in splits.scored]
     if out.save:
         files += [WEIGHTS] if old["kind"] == "ngrams" else [WEIGHTS, "config.json", "tokenizer.json"]
     for name in files:
-        if not (out.folder / name).exists():
-            raise InputError(f"{out.folder} is missing {name}; restore that, or add --again to train it again")
+        if not _is_whole(out.folder / name, splits):
+            raise InputError(f"{out.folder} is missing {name}, or its end; restore it, or add --again to train anew")
     _note_kept(out, old, record, "finished")
     return old
 
@@ -153,7 +165,7 @@ def finish(folder: Path, record: Record, splits: Splits, scorer: Scorer, started
     for name, rows in splits.scored.items():
         path = folder / "predictions" / f"{name}.jsonl"
         # Several processes must all predict, or none: one can't tell an old file from the one just written.
-        if path.exists() and record.get("processes", 1) == 1:
+        if _is_whole(path, splits) and record.get("processes", 1) == 1:
             lines = read_predictions(path)
         else:
             lines = predict_rows(scorer, rows, record["labels"])

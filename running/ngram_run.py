@@ -17,7 +17,7 @@ def run_ngrams(task: Task, splits: Splits, out: Output) -> Record:
     """`out.settings` are train_head.py's flags. Returns what run.json holds."""
     started = time.monotonic()
     record = new_record("ngrams", {"name": "ngrams", "revision": None}, task, splits, {}, out)
-    if finished := finished_run(out, record):
+    if finished := finished_run(out, record, splits):
         return finished
     with claimed(out, record):
         rows, fields = ngram_input(splits.train, task, out.settings)

@@ -52,6 +52,12 @@ def test_the_committed_report_is_what_the_committed_predictions_give(tmp_path, n
         assert name == "paper" or not re.search("missing|not run|Left out", text)
 
 
+def test_a_cut_prediction_file_is_not_reported(tmp_path):
+    path = local_copy("prompt-mnli.42", tmp_path / "runs") / "predictions/hans-test.jsonl"
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:-1]))
+    assert "the file is cut" in refused("report.py", "--runs", tmp_path / "runs", "--out", tmp_path / "out")
+
+
 def test_the_report_imports_neither_torch_nor_the_audit():
     assert not re.search("torch|auditing", spawn("-X", "importtime", "report.py", "--help").stderr)
 

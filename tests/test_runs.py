@@ -1,5 +1,6 @@
 """Run folders: sharing a disk, missing files, changed code, and making one from Python."""
 
+import csv
 import errno
 import json
 import os
@@ -17,6 +18,7 @@ from conftest import ROOT, jsonl, ok, put, refused, spawn
 from data.cli import InputError
 from data.splits import load_splits
 from data.tasks import TASKS
+from model.head import make_head
 from model.prompt import NLI_TEMPLATE, NLI_VERBALIZER, make_prompt
 from model.tokenizer import Tokenizer
 from model.training import Recipe
@@ -75,6 +77,33 @@ def test_a_run_that_has_lost_a_file_says_so_and_can_be_made_again(ngrams, tmp_pa
     assert f"is missing {name}" in refused(*ngrams)
     ok(*ngrams, "--again")
     assert (tmp_path / "run" / name).exists() and (tmp_path / "set-aside/run-1/run.json").exists()
+
+
+def cut(path):
+    """Drop the last line, so that a prediction file still parses."""
+    content = path.read_bytes()
+    path.write_bytes(content[: content.rindex(b"\n", 0, -1) + 1] if "json" in path.suffix else content[:-8])
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "config.json", "predictions/dev.jsonl"])
+def test_a_finished_run_with_a_cut_file_is_not_kept(base, tmp_path, name):
+    command = ["train_prompt.py", "--task", "mnli", *base, "--steps", 0, "--out", tmp_path]
+    ok(*command)
+    cut(tmp_path / name)
+    assert f"is missing {name}, or its end" in refused(*command)
+
+
+def test_a_resumed_run_writes_its_cut_files_again(ngrams, tmp_path):
+    ok(*ngrams)
+    run = tmp_path / "run"
+    whole = {path: path.read_bytes() for path in (run / "predictions/snli-test.jsonl", run / "model.safetensors")}
+    metrics = json.loads((run / "run.json").read_text())["metrics"]
+    (run / "run.json").rename(run / "unfinished.json")
+    for path in whole:
+        cut(path)
+    assert "unfinished" in ok(*ngrams)
+    assert {path: path.read_bytes() for path in whole} == whole
+    assert json.loads((run / "run.json").read_text())["metrics"] == metrics
 
 
 def test_a_killed_runs_temporary_files_are_cleared(ngrams, tmp_path):
@@ -136,6 +165,22 @@ def test_a_run_from_python_is_the_scripts(tiny, base, corpora, tmp_path):
     dev = corpora / "mnli/16-42/dev.jsonl"
     ok("predict.py", "--model", tmp_path / "new", "--data", dev, "--out", tmp_path / "p.jsonl", "--device", "cpu")
     assert jsonl(tmp_path / "p.jsonl") == jsonl(tmp_path / "script/predictions/dev.jsonl")
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_the_report_lists_runs_that_were_made_from_python(tiny, corpora, tmp_path):
+    source = locate(str(tiny / "mlm"))
+    tokenizer = Tokenizer(source.file("tokenizer.json"))
+    task, splits = load_splits(TASKS["mnli"], data_dir=corpora, shots=16)
+    methods = {"prompt": make_prompt(tokenizer, task, NLI_TEMPLATE, NLI_VERBALIZER), "head": make_head(tokenizer, task)}
+    for name, method in methods.items():
+        run_roberta(source, task, splits, method, Recipe(1), Output(tmp_path / "runs" / name))
+    ok("report.py", "--runs", tmp_path / "runs", "--out", tmp_path / "out")
+    with (tmp_path / "out/tables/runs.csv").open(encoding="utf-8-sig") as file:
+        assert [(row["run"], row["training rows"]) for row in csv.DictReader(file)] == [
+            ("head", "48 of 392,702"),
+            ("prompt", "48"),
+        ]
 
 
 def test_importing_the_model_changes_no_setting_but_loading_one_does(tiny, monkeypatch):

@@ -13,7 +13,7 @@ from analysis.join import join, right
 from analysis.tables import Cell, Number, Table
 from data.cli import InputError
 from data.files import read_json
-from data.predictions import Lines, read_labels
+from data.predictions import Lines, beside, read_labels
 from data.runs import Record, differences, read_run
 
 PAPERS = read_json(Path(__file__).with_name("papers.json"))
@@ -66,6 +66,8 @@ class Results:
         models = {}
         for folder in self.runs(kind):
             lines = self.read(folder / "predictions" / f"{file}.jsonl")
+            if len(lines) < record(folder)["metrics"].get(file, {}).get("n", 0):
+                raise InputError(f"{lines[-1].where}: the file is cut; restore it, or make {folder.name} AGAIN=1")
             like = like or lines
             if {(line["id"], line["label"]) for line in lines} == {(line["id"], line["label"]) for line in like}:
                 (models[folder],) = join([lines], [folder.name], like)
@@ -92,9 +94,9 @@ class Results:
 
 
 def _read(path: Path) -> Lines:
-    for stored in (path, path.with_suffix(".jsonl.gz")):
-        if stored.exists():
-            return read_labels(stored)
+    stored = beside(path, path.name)
+    if stored.exists():
+        return read_labels(stored)
     raise InputError(f"{path} is missing; restore it, or make {path.parent.parent.name} AGAIN=1")
 
 
