@@ -127,7 +127,7 @@ def test_numbers_need_a_mapping_and_unlabelled_rows_are_counted(tmp_path, capsys
         ("d.xml", "<items>\n</items>\n", "XML"),
         ("d.json", '{"premise": {"0": "p"}, "hypothesis": {"0": "h"}, "label": {"0": "neutral"}}', "by column"),
         ("d.json", '{\n"premise": ["p"],\n"hypothesis": ["h"]\n}', "by column"),
-        ("d.json", '{"columns": ["premise"], "data": [["p"]]}', "split into columns and data"),
+        ("d.json", '{"columns": ["premise"], "data": [["p"]]}', "by column"),
         ("d.json", '{"train": [{"premise": "p"}], "test": [{"premise": "q"}]}', "both 'train' and 'test'"),
         (
             "d.json",
@@ -219,6 +219,12 @@ def sheet(folder, *without):
 def test_a_sheet_that_lacks_a_column_is_refused(tmp_path, without):
     with pytest.raises(InputError, match=f"edit sheet with no column '{without.split()[0]}'"):
         read_examples(sheet(tmp_path, *without.split()), SNLI, labelled=False)
+
+
+@pytest.mark.parametrize("without", ["premise", "edited_premise"])
+def test_a_sheet_that_lacks_either_context_is_refused(tmp_path, without):
+    with pytest.raises(InputError, match="no line is filled in; keep the old context"):
+        read_examples(sheet(tmp_path, without), SNLI)
 
 
 def test_a_sheet_is_edited_whatever_the_data_is_like(tmp_path):

@@ -36,9 +36,6 @@ def unwrapped(path: Path, value: dict[str, Any], required: Sequence[str]) -> Any
         fields = {fold(field) for record in value.values() for field in record}
         if wanted & fields:  # in a table by column, these would be the rows' numbers
             return [record if fields & set(ID_COLUMNS) else {"id": key, **record} for key, record in value.items()]
-    with_pandas = "save it as records, with pandas' to_json(orient='records')"
-    if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
-        raise InputError(f"{path} is a JSON table split into columns and data; {with_pandas}")
     lists = {key: x for key, x in value.items() if isinstance(x, list) and x and all(isinstance(y, dict) for y in x)}
     alike = [key for key, records in lists.items() if records[0].keys() == max(lists.values(), key=len)[0].keys()]
     if len(alike) > 1:
@@ -46,7 +43,8 @@ def unwrapped(path: Path, value: dict[str, Any], required: Sequence[str]) -> Any
     if alike:
         return lists[alike[0]]
     if value and is_all_nested:
-        raise InputError(f"{path} is JSON laid out by column, or its records lack the fields; {with_pandas}")
+        remedy = "save it as records, with pandas' to_json(orient='records'), or name your fields by flag"
+        raise InputError(f"{path} is JSON laid out by column, or its records lack the fields; {remedy}")
     return value
 
 
