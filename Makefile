@@ -51,7 +51,7 @@ S_HEAD = --epochs 1 --train-size 9000
 # With S_HEAD, this one stays at chance on the development set: it needs more rows and more steps.
 S_FULL_DNLI_HEAD = --epochs 1 --train-size 16000 --batch-size 16 --eval-every 200
 DNLI = dsnli
-LIMITS = --eval-limit 1020 --dev-limit 510
+LIMITS = --eval-limit=1020 --dev-limit 510
 else ifeq ($(SCALE),smoke)
 DATA = $(RUNS)/corpora
 BASE = $(RUNS)/tiny/mlm
@@ -187,7 +187,7 @@ large-mnli.%: get-mnli get-hans get-edits
 attention = $(PYTHON) plot_attention.py $1 --layers all --out $(RUNS)/$@/attention.png --json $(RUNS)/$@/attention.json && $(archive)
 audit = $(PYTHON) audit.py --train $(DATA)/$1/train.jsonl --test $(DATA)/$1/$2.jsonl --context premise --target hypothesis \
         --predictions $(patsubst %,$(RESULTS)/runs/%/predictions/$1-$2.jsonl.gz,$(call seeds,$(NLI)-$1,$(K_SEEDS))) \
-        --out $(RUNS)/$@ > /dev/null && $(archive)
+        $(filter --eval-limit=%,$(LIMITS)) --out $(RUNS)/$@ > /dev/null && $(archive)
 seeds = $(foreach seed,$2,$(addsuffix .$(seed),$1))
 
 attention-tuned.42: $(CURVE)

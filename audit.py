@@ -17,12 +17,11 @@ from argparse import Namespace
 from typing import Any
 
 from auditing.demo import demo
+from auditing.inputs import files_in
 from auditing.report import folder
-from auditing.rows import paths_of
 from auditing.run import audit
 from data import cli
 from data.cli import InputError
-from data.reader import files_of
 
 __all__ = ["InputError", "audit"]
 FAILED = 3  # the status of --fail-if; a mistake in the input gives 1 or 2
@@ -46,14 +45,16 @@ def parse_args() -> Namespace:
     add("--lm-eval", help="lm-evaluation-harness's --log_samples, or their folder: data and answers", **cli.FILES)
 
     add = parser.add_argument
+    add("--baseline", help="predictions for the test rows from a model that never saw the context", **cli.FILES)
+    add("--answer-pattern", metavar="REGEX", help="its first match's first group is the answer in a model's text")
     add("--out", required=True, help="an earlier audit there is replaced, except its sheet", **cli.DIR)
     words: dict[str, Any] = cli.MANY | {"default": [], "metavar": "WORD"}
     add("--cue", help="test these words or phrases too", **words)
     add("--same", help="words that should not matter: are they treated alike?", **words)
-    add("--by", metavar="FIELD", help="repeat the baselines for each value of this field")
+    add("--by", metavar="FIELD", help="score the guesser and the models for each value of this field")
     text = f"end with status {FAILED} if that answer is yes, or {_UNANSWERED} if too many of a model's are missing"
     add("--fail-if", choices=["data", "model"], default=[], help=text, **cli.MANY)
-    add("--max-rows", help="ask a model N rows at most (default: the test rows, and 1,500 more)", **cli.COUNT)
+    add("--max-rows", help="ask a model N rows at most (default: the test rows, and at most 1,500 more)", **cli.COUNT)
     text = "rows to shuffle, reorder, and strip or swap the context in (default: 40 to 300)"
     add("--probe-size", help=text, **cli.COUNT)
     add("--seed", type=cli.seed, default=42, help="for the split, the n-grams, the probes and the sheet")
@@ -61,9 +62,6 @@ def parse_args() -> Namespace:
     args = parser.parse_flags()
     if bool(args.train) + bool(args.lm_eval) + args.demo != 1:
         parser.error("give one of --train, --lm-eval and --demo")
-    for name in ("train", "test", "model", "prediction_column"):  # a lone value is no list
-        values = getattr(args, name)
-        setattr(args, name, values[0] if values and len(values) == 1 else values)
     if args.demo:
         unused = (
             "--test --context --target --label --choices --model --predictions --prediction-column --cue --same --by"
@@ -72,7 +70,8 @@ def parse_args() -> Namespace:
     elif not (args.model or args.predictions or args.prediction_column or args.lm_eval):
         if "model" in args.fail_if:
             parser.error("--fail-if model needs --model, --predictions, --prediction-column or --lm-eval")
-        cli.note_unused(args, "--prediction-map", "without a model")
+        if not args.baseline:
+            cli.note_unused(args, "--prediction-map --answer-pattern", "without a model")
     if not args.model:
         cli.note_unused(args, "--device --precision", "without --model")
     return args
@@ -89,15 +88,16 @@ def main() -> None:
 
 
 def run_audit(args: Namespace) -> None:
-    folder.check_folder(args.out, [*files_of(paths_of(args.train) + paths_of(args.test)), *(args.predictions or ())])
+    folder.check_folder(args.out, [*files_in(args.train), *files_in(args.test), *(args.predictions or ())])
     if args.demo:
         found = demo(args.seed)
     else:
         flags = {name: value for name, value in vars(args).items() if name in inspect.signature(audit).parameters}
         found = audit(**{name: value for name, value in flags.items() if value is not None})
     found.save(args.out)
-    print(found)
-    print(f"Report: {args.out / 'report.html'}")
+    with cli.closed_pipe_allowed():  # a reader such as `head` must not hide the status
+        print(found)
+        print(f"Report: {args.out / 'report.html'}")
     verdicts = {"data": found.data_has_shortcuts, "model": found.model_relies_on_them}
     if any(verdicts[question] == "yes" for question in args.fail_if):
         sys.exit(FAILED)

@@ -1,25 +1,23 @@
 """Which features give the label away. Training alone decides that; the test rows only say whether it lasts."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from analysis import stats
-from auditing import tails
-from auditing.features import ENDINGS, MIN_ROWS, STYLE, Feature, whole_word, written
+from auditing.evidence import FEWEST_ROWS, RISK, binomial_tail, design_effect
+from auditing.features import Feature, whole_word
 from auditing.rows import Data, Part
 from auditing.words import is_unspaced
-from model.bags import folds_by_context
+from data.tokens import is_word
 
 RIGHT, WRONG = "right", "wrong"  # what a cue says of a choice
-FALSE_DISCOVERIES = 0.01
-MIN_STRENGTH = 0.1
-MOST_CUES = 5000
-_AT_ONCE = 256  # features
-_MOST_GROWN = 100  # letters of a script without spaces, into whole words
-_WORTH_A_TEST = 2.3  # no lower z can pass
+_LEAST_STRENGTH = 0.1  # in a large set, a far slighter lean is still significant
+_MOST_CUES = 1000
+_CLEAR_Z = 3  # no lower z-score survives the allowance for hundreds of features
 
 
 @dataclass(frozen=True)
@@ -31,35 +29,32 @@ class Tally:
     base_rate: float  # and the share that chance would give
     independent: float  # how many independent rows they are worth
 
+    def strength_of(self, share: float) -> float:
+        """How much of the way from the base rate to certainty this share goes."""
+        return (share - self.base_rate) / max(1 - self.base_rate, 1e-9)
+
     @property
     def strength(self) -> float:
-        """How much of the way from the base rate to certainty the cue goes."""
-        return (self.share - self.base_rate) / max(1 - self.base_rate, 1e-9)
+        return self.strength_of(self.share)
 
     @property
     def sure_strength(self) -> float:
         """The low end of its interval. Of many cues, the strongest-looking rare ones were partly lucky."""
-        low, _ = stats.wilson(self.share, max(1, round(self.independent)))
-        return max(0, low - self.base_rate) / max(1 - self.base_rate, 1e-9)
+        return max(0, self.strength_of(stats.wilson(self.share, max(1, round(self.independent)))[0]))
 
     @property
-    def worth(self) -> float:
-        """Strength counts most, or common words with a slight lean would come first."""
-        return self.sure_strength**2 * math.sqrt(self.rows)
+    def importance(self) -> float:
+        """What cues are ranked by. Strength counts most, or common words with a slight lean would come first."""
+        return round(self.sure_strength**2 * math.sqrt(self.rows), 9)
 
     @property
-    def z(self) -> float:
-        variance = max(self.base_rate * (1 - self.base_rate), 1e-9) / max(self.independent, 1e-9)
-        return (self.share - self.base_rate) / math.sqrt(variance)
+    def p(self) -> float:
+        """The chance of so high a share, if the feature said nothing of the label."""
+        return binomial_tail(self.share, self.independent, self.base_rate)
 
-    def chance_above(self, rate: float) -> float:
-        """The exact chance of so high a share, if the true one were `rate`."""
-        n = round(self.independent)
-        return tails.binomial_tail(math.floor(self.share * n + 1e-9), n, rate)
-
-    def chance_below(self, rate: float) -> float:
-        n = round(self.independent)
-        return tails.binomial_tail(math.floor((1 - self.share) * n + 1e-9), n, 1 - rate)
+    def p_below(self, strength: float) -> float:
+        """The chance of so low a share, if the cue had this strength."""
+        return binomial_tail(1 - self.share, self.independent, (1 - strength) * (1 - self.base_rate))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,256 +63,164 @@ class Cue:
     label: str  # or RIGHT or WRONG
     train: Tally
     test: Tally
-    coverage: float  # the share of training rows that have it
     in_test: str  # holds, vanishes, reverses or untested
-    example: int | None  # a training row where it is right
-    confirmed: bool = True  # a user's own cue is tested on the model even if it is not
-    is_named: bool = False  # by the user
-    is_of_a_choice: bool = False  # then its label is RIGHT or WRONG, which a user's own labels may be called too
+    is_confirmed: bool = True  # by training; the user's words and the ways to pick a choice are tested even if not
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the user gave it with --cue."""
+        return bool(self.feature.spelling)
 
     @property
     def fails(self) -> bool:
-        """In the test rows."""
         return self.in_test in ("vanishes", "reverses")
 
     @property
-    def is_harmful(self) -> bool:
-        """Any other cue may be fair evidence, as "excellent" is in a review."""
+    def is_suspect(self) -> bool:
         return self.fails or self.is_named
 
-    @property
-    def name(self) -> str:
-        return self.feature.name
-
-    @property
-    def worth(self) -> float:
-        """Its rank: its tally's worth, whatever the size of the data."""
-        return self.train.worth * math.sqrt(self.coverage / max(1, self.train.rows))
-
-
-def marked_choices(data: Data, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows where some choices have a feature but not all, and (those rows, choices) which."""
-    row, choice = np.divmod(units, len(data.task.target))
-    rows, place = np.unique(row, return_inverse=True)
-    marked = np.zeros((len(rows), len(data.task.target)), bool)
-    marked[place, choice] = True
-    tells_apart = marked.sum(1) < data.offered[rows].sum(1)
-    return rows[tells_apart], marked[tells_apart]
+    def can_blame(self, data: Data) -> bool:
+        """In a single text, an ordinary word may be the task itself, as "excellent" is in a review."""
+        return not data.is_one_text or self.is_suspect or bool(self.feature.measure)
 
 
 def pointing(data: Data, part: Part, feature: Feature, label: str) -> tuple[np.ndarray, np.ndarray]:
     """The part's rows that have the cue, and (those rows, classes) the answers that it points to."""
     if data.task.choices:
-        rows, marked = marked_choices(data, feature.units)
-        points = marked if label == RIGHT else data.offered[rows] & ~marked
-    else:
-        rows = feature.units
-        points = np.tile(np.arange(len(part.classes)) == part.class_of(label), (len(rows), 1))
-    inside = (part.gold[rows] >= 0) & points.any(1)
-    return rows[inside], points[inside]
+        row, choice = np.divmod(feature.units, len(data.task.choices))
+        rows, place = np.unique(row, return_inverse=True)
+        marked = np.zeros((len(rows), len(data.task.choices)), bool)
+        marked[place, choice] = True
+        unmarked = data.offered[rows] & ~marked
+        inside = (part.gold[rows] >= 0) & unmarked.any(1)  # what every choice has tells nothing
+        return rows[inside], (marked if label == RIGHT else unmarked)[inside]
+    points = np.arange(len(part.classes)) == part.class_of(label)
+    rows = feature.units[(part.gold[feature.units] >= 0) & points.any()]
+    return rows, np.broadcast_to(points, (len(rows), len(points)))
 
 
-def _trials(data: Data, part: Part, feature: Feature, label: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def points_in(data: Data, cue: Cue, places: np.ndarray) -> np.ndarray:
+    """(places, classes): the answers that the cue points to in these test rows, whose `places` are sorted."""
+    rows, pointed = pointing(data, data.test, cue.feature, cue.label)
+    points = np.zeros((len(places), len(data.test.classes)), bool)
+    _, in_places, in_rows = np.intersect1d(places, rows, assume_unique=True, return_indices=True)
+    points[in_places] = pointed[in_rows]
+    return points
+
+
+def outcomes(data: Data, part: Part, feature: Feature, label: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows that have the cue, whether it is right on each, and the chance of that."""
+    rows, points = pointing(data, part, feature, label)
+    is_right = points[np.arange(len(rows)), part.gold[rows]]
     if data.task.choices:
-        rows, points = pointing(data, part, feature, label)
-        return rows, points[np.arange(len(rows)), part.gold[rows]], points.sum(1) / data.offered[rows].sum(1)
-    answer = part.class_of(label)
-    start, end = feature.units.searchsorted((part.rows[0], part.rows[-1] + 1))  # a part's rows lie together
-    rows = feature.units[start : end if answer >= 0 else start]
-    return rows, part.gold[rows] == answer, np.full(len(rows), part.base_rates[answer])
-
-
-def _tally_of(data: Data, rows: np.ndarray, is_right: np.ndarray, chance: np.ndarray) -> Tally:
-    if not len(rows):
-        return Tally(0, 0.0, 0.0, 0.0)
-    independent = len(rows) / data.crowding(is_right - chance, rows)  # rows that share a context or a target are not
-    return Tally(len(rows), int(np.count_nonzero(is_right)) / len(rows), float(chance.sum()) / len(rows), independent)
+        return rows, is_right, points.sum(1) / data.offered[rows].sum(1)
+    return rows, is_right, np.full(len(rows), part.base_rates[part.class_of(label)])
 
 
 def tally(data: Data, part: Part, feature: Feature, label: str) -> Tally:
-    return _tally_of(data, *_trials(data, part, feature, label))
+    rows, is_right, chance = outcomes(data, part, feature, label)
+    if not len(rows):
+        return Tally(0, 0.0, 0.0, 0.0)
+    alike = max(design_effect(is_right - chance, groups[rows]) for groups in (data.groups, data.targets))
+    return Tally(len(rows), float(is_right.mean()), float(chance.mean()), len(rows) / alike)
 
 
-def _z_scores(counts: np.ndarray, base_rates: np.ndarray) -> np.ndarray:
-    expected = counts.sum(-1, keepdims=True) * base_rates
-    return (counts - expected) / np.sqrt(expected * (1 - base_rates) + 1e-9)
+def labels_of(data: Data) -> tuple[str, ...]:
+    """What a cue may point to."""
+    return (RIGHT, WRONG) if data.task.choices else data.task.labels
 
 
-def leanings(data: Data, feature: Feature) -> dict[str, float]:
-    """A quick z-score for each label in the training rows, as if they were independent. Empty if they are too few."""
+def z_scores(data: Data, feature: Feature) -> np.ndarray:
+    """A quick z-score for each of `labels_of`, in the training rows, as if those were independent."""
     if data.task.choices:
-        rows, is_right, chance = _trials(data, data.train, feature, RIGHT)
-        z = float((is_right - chance).sum() / np.sqrt((chance * (1 - chance)).sum() + 1e-9))
-        return {RIGHT: z, WRONG: -z} if len(rows) >= MIN_ROWS else {}
-    trained = feature.units[: feature.units.searchsorted(len(data.train.rows))]  # the training rows come first
-    if len(trained) < MIN_ROWS:
-        return {}
-    counts = np.bincount(data.train.gold[trained], minlength=len(data.task.labels))
-    return dict(zip(data.task.labels, _z_scores(counts, data.train.base_rates).tolist(), strict=True))
+        _, is_right, chance = outcomes(data, data.train, feature, RIGHT)
+        return np.array([1, -1]) * (is_right - chance).sum() / math.sqrt(chance @ (1 - chance) + 1e-9)
+    rates = data.train.base_rates
+    counts = np.bincount(data.train.gold[feature.units] + 1, minlength=len(rates) + 1)[1:]
+    expected = counts.sum() * rates
+    return (counts - expected) / np.sqrt(expected * (1 - rates) + 1e-9)
 
 
-def _best_labels(data: Data, features: Sequence[Feature]) -> Iterator[tuple[Feature, str, float]]:
-    """Each feature that is common enough, and the highest of its `leanings`."""
-    if data.task.choices:
-        for feature in features:
-            scores = leanings(data, feature)
-            if scores:
-                yield feature, *max(scores.items(), key=lambda item: item[1])
-        return
-    labels = len(data.task.labels)
-    for start in range(0, len(features), _AT_ONCE):  # one at a time, this would be a fifth of a large audit
-        some = features[start : start + _AT_ONCE]
-        gold = data.train.gold[np.concatenate([feature.units for feature in some])]
-        owner = np.arange(len(some)).repeat([len(feature.units) for feature in some])
-        counts = np.bincount((owner * labels + gold)[gold >= 0], minlength=len(some) * labels).reshape(-1, labels)
-        z_scores = _z_scores(counts, data.train.base_rates)
-        for n in np.flatnonzero(counts.sum(1) >= MIN_ROWS).tolist():
-            best = int(z_scores[n].argmax())
-            yield some[n], data.task.labels[best], z_scores[n, best]
+def make_cue(data: Data, feature: Feature, label: str, is_confirmed: bool = True, among: int = 1) -> Cue:
+    """`among` is the number of cues, of which some would fail in the test rows by luck alone."""
+    train, test = (tally(data, part, feature, label) for part in (data.train, data.test))
+    in_test = "holds" if is_confirmed and test.p < RISK else "untested"
+    if is_confirmed and test.strength < train.strength / 4 and test.p_below(train.sure_strength) < RISK / among:
+        in_test = "reverses" if test.p_below(0) < RISK else "vanishes"
+    return Cue(feature, label, train, test, in_test, is_confirmed)
 
 
-def _in_test(train: Tally, test: Tally) -> str:
-    if not test.rows or test.base_rate >= 1:
-        return "untested"
-    if test.chance_below(test.base_rate) < 0.025:
-        return "reverses"
-    as_strong = test.base_rate + train.sure_strength * (1 - test.base_rate)
-    if test.strength < train.strength / 4 and test.chance_below(as_strong) < 0.005:
-        return "vanishes"
-    return "holds" if test.chance_above(test.base_rate) < 0.025 else "untested"
+def find_cues(data: Data, features: Sequence[Feature], risk: float) -> list[Cue]:
+    """The confirmed cues, the most important first. Where there is none, the chance of finding one is `risk`."""
+    labels = labels_of(data)
+    candidates = []
+    for feature in features:
+        scores = z_scores(data, feature)
+        if scores.max() > _CLEAR_Z:
+            label = labels[scores.argmax()]
+            train = tally(data, data.train, feature, label)
+            if train.rows >= FEWEST_ROWS and train.strength >= _LEAST_STRENGTH:
+                candidates.append((train.p, train.importance, feature, label))
 
-
-def make_cue(data: Data, feature: Feature, label: str, confirmed: bool = True, train: Tally | None = None) -> Cue:
-    """`train` is its tally, if that is known."""
-    rows, is_right, chance = _trials(data, data.train, feature, label)
-    train = train or _tally_of(data, rows, is_right, chance)
-    test = tally(data, data.test, feature, label)
-    shown = rows[is_right]
-    # Neither a scrap nor a page. The rank breaks ties.
-    example = (
-        int(shown[(abs(data.lengths[shown] - 90) * len(data.rows) + data.rank[shown]).argmin()]) if len(shown) else None
-    )
-    in_test = _in_test(train, test) if confirmed else "untested"
-    coverage = len(rows) / len(data.train.rows)
-    return Cue(
-        feature, label, train, test, coverage, in_test, example, confirmed, is_of_a_choice=bool(data.task.choices)
-    )
-
-
-def _holds_in_both_halves(data: Data, feature: Feature, label: str, half: np.ndarray) -> bool:
-    rows, is_right, chance = _trials(data, data.train, feature, label)
-    return bool((np.bincount(half[rows], is_right - chance, 2) > 0).all())
-
-
-def find_cues(data: Data, features: Sequence[Feature], seed: int) -> tuple[list[Cue], int]:
-    """The confirmed cues by falling worth, and the number of tests that were made."""
-    tests, candidates = 0, []
-    for feature, label, z in _best_labels(data, features):
-        tests += 2 if data.task.choices else len(data.task.labels)
-        if z > _WORTH_A_TEST:
-            rows, is_right, chance = _trials(data, data.train, feature, label)
-            base_rate = chance.sum() / len(rows)
-            if np.count_nonzero(is_right) / len(rows) - base_rate >= MIN_STRENGTH * (1 - base_rate):
-                found = _tally_of(data, rows, is_right, chance)
-                p = found.chance_above(found.base_rate) if found.z > _WORTH_A_TEST else 1.0
-                candidates.append((p, feature, label, found))
-    # Benjamini and Hochberg's rule. Where there is no cue at all, it finds one with a chance of FALSE_DISCOVERIES.
+    # Benjamini and Hochberg's rule.
     candidates.sort(key=lambda candidate: candidate[0])
-    passing = [rank for rank, (p, *_) in enumerate(candidates, 1) if p <= FALSE_DISCOVERIES * rank / tests]
-    half = folds_by_context(data.contexts[data.train.rows], 2, seed)
-    cues: list[Cue] = []
-    passed = candidates[: max(passing, default=0)]
-    for _, feature, label, found in sorted(passed, key=lambda x: (-x[3].worth, x[1].name)):
-        if len(cues) < MOST_CUES and _holds_in_both_halves(data, feature, label, half):
-            cues.append(make_cue(data, feature, label, train=found))
-    cues = _by_worth(cues)
-    for n, cue in enumerate(cues[:_MOST_GROWN]):
-        if cue.feature.is_lexical and is_unspaced(cue.feature.text):
-            cues[n] = make_cue(data, whole_word(data, cue.feature), cue.label)
-    return _without_repeats(data, _by_worth(cues)), tests
+    tests = len(features) * len(labels)
+    passing = max((n for n, (p, *_) in enumerate(candidates, 1) if p <= risk * n / tests), default=0)
+    best = sorted(candidates[:passing], key=lambda candidate: (-candidate[1], candidate[2].name))[:_MOST_CUES]
+
+    cues = {}
+    for n, (_, _, feature, label) in enumerate(best):
+        if n < _MOST_CUES / 10 and is_unspaced(feature.text):
+            feature = replace(whole_word(data, feature), spelling="")
+        cues[feature.name] = make_cue(data, feature, label, among=len(best))
+    return sorted(_without_repeats(data, cues.values()), key=lambda cue: -cue.train.importance)
 
 
-def _by_worth(cues: Sequence[Cue]) -> list[Cue]:
-    different = {(cue.feature.field, cue.feature.text): cue for cue in cues}
-    return sorted(different.values(), key=lambda cue: (-round(cue.worth, 9), cue.name))
+def _without_repeats(data: Data, cues: Iterable[Cue]) -> list[Cue]:
+    """Leave out a cue that says nothing beyond a better one with which it shares a word, or beyond a whole one.
+
+    Whole cues are the stock answers, the grown words and the styles. They go first, so that their parts give way.
+    """
+
+    def is_whole(cue: Cue) -> bool:
+        return bool(cue.feature.field) and len(cue.feature.text.split()) > 2
+
+    kept: list[Cue] = []
+    with_word: dict[str, list[Cue]] = defaultdict(list)
+    for cue in sorted(cues, key=lambda cue: not is_whole(cue)):
+        words = cue.feature.text.split()
+        related = [other for word in words for other in with_word[word] if not cue.feature.measure]
+        related += [other for other in kept[:FEWEST_ROWS] if is_whole(other) and not is_whole(cue)]
+        if not any(_explains(data, other, cue) for other in related if other.label == cue.label):
+            kept.append(cue)
+            for word in words:
+                with_word[word].append(cue)
+    return kept
 
 
-def _is_a_whole(cue: Cue) -> bool:
-    """A stock answer, or a word of a script without spaces."""
-    return len(cue.feature.text.split()) > (1 if is_unspaced(cue.feature.text) else 2)
-
-
-def _owes_all_to(data: Data, word: Cue, whole: Cue) -> bool:
-    """Whether a word is a cue only as part of a stock answer, or a mark only as the final punctuation."""
-    if word.feature.within != whole.feature.within or word.label != whole.label:
+def _explains(data: Data, better: Cue, cue: Cue) -> bool:
+    """Whether the better cue is in most of this one's rows, and this one is no cue in the rest."""
+    if cue.feature.field not in (better.feature.field, "") or better.train.strength < cue.train.strength / 2:
         return False
-    if whole.feature.field == STYLE:
-        is_part = whole.feature.text.endswith(ENDINGS.get(word.feature.text, "\n"))
-    else:
-        is_part = word is not whole and f" {word.feature.text} " in f" {whole.feature.text} "
-    if not is_part:
+    if better.feature.measure and is_word(cue.feature.text):  # a style stands only for a punctuation mark
         return False
-    elsewhere = replace(word.feature, units=np.setdiff1d(word.feature.units, whole.feature.units))
-    rest = tally(data, data.train, elsewhere, word.label)
-    return rest.z < 3 or rest.strength < word.train.strength / 2
+    elsewhere = cue.feature.units[~np.isin(cue.feature.units, better.feature.units, assume_unique=True)]
+    if not data.task.choices and len(elsewhere) > len(cue.feature.units) / 2:
+        return False
+    return z_scores(data, replace(cue.feature, units=elsewhere))[labels_of(data).index(cue.label)] < _CLEAR_Z
 
 
-def _without_repeats(data: Data, cues: Sequence[Cue]) -> list[Cue]:
-    """Drop a word pair that is no better than one of its words, and a word that is only part of something else."""
-    words = {(cue.feature.field, cue.feature.text, cue.label): cue for cue in cues if cue.feature.is_lexical}
-    wholes = [cue for cue in cues if cue.feature.field == STYLE]
-    wholes += [cue for cue in words.values() if _is_a_whole(cue)]
-    repeats = set()
-    for (field, text, label), cue in words.items():
-        parts = [words.get((field, part, label)) for part in text.split()]
-        has_its_word = len(parts) > 1 and any(part and _stands_for(data, part, cue) for part in parts)
-        if has_its_word or any(_owes_all_to(data, cue, whole) for whole in wholes):
-            repeats.add(cue)
-    stock_answers = [whole for whole in wholes if whole.feature.is_lexical and whole.is_of_a_choice]
+def users_cues(data: Data, feature: Feature, tests: int) -> list[Cue]:
+    """A cue for a word that the user named. If training gives it no label, it may sway a model toward any."""
+    labels = [labels_of(data)[n] for n in np.argsort(-z_scores(data, feature), kind="stable")[:10]]
+    if tally(data, data.train, feature, labels[0]).p < RISK / tests / len(labels):
+        return [make_cue(data, feature, labels[0])]
+    return [make_cue(data, feature, label, is_confirmed=False) for label in labels]
+
+
+def without_mirrors(cues: Iterable[Cue]) -> list[Cue]:
+    """The first cue of each word and of each measure. "Long means yes" and "short means no" say one thing."""
+    first: dict[str, Cue] = {}
     for cue in cues:
-        if not cue.feature.is_lexical and any(_mirrors(data, cue, whole) for whole in stock_answers):
-            repeats.add(cue)
-    return [cue for cue in cues if cue not in repeats]
-
-
-def _mirrors(data: Data, cue: Cue, stock_answer: Cue) -> bool:
-    """Whether a choice's style or length counts only in the questions that offer a stock answer."""
-    width = len(data.task.target)
-    elsewhere = ~np.isin(cue.feature.units // width, stock_answer.feature.units // width)
-    rest = tally(data, data.train, replace(cue.feature, units=cue.feature.units[elsewhere]), cue.label)
-    return elsewhere.mean() < 0.9 and rest.z < 3 and rest.strength < cue.train.strength / 2
-
-
-def _stands_for(data: Data, word: Cue, phrase: Cue) -> bool:
-    if _is_a_whole(phrase) and _owes_all_to(data, word, phrase):
-        return False
-    return word.train.share > phrase.train.share - 0.05 or word.worth > phrase.worth
-
-
-def users_cue(data: Data, feature: Feature, cues: Sequence[Cue]) -> Cue:
-    """The cue that was found for a feature; or else one for the label that it leans to, however slightly."""
-    for cue in cues:
-        if (cue.feature.field, cue.feature.text) == (feature.field, feature.text):
-            return replace(cue, feature=feature, is_named=True)
-    labels = (RIGHT, WRONG) if data.task.choices else data.task.labels
-    tallies = {label: tally(data, data.train, feature, label) for label in labels}
-    label = max(tallies, key=lambda label: tallies[label].z)
-    is_clear = tallies[label].chance_above(tallies[label].base_rate) < FALSE_DISCOVERIES / len(labels)
-    return replace(make_cue(data, feature, label, confirmed=is_clear), is_named=True)
-
-
-def leading(cues: Sequence[Cue], count: int) -> list[Cue]:
-    """The cues that matter most. Those that fail on the test rows come first, unless they are slight."""
-    slight = cues[0].worth / 4 if cues else 0
-    failing = [cue for cue in cues if cue.fails and cue.worth >= slight]
-    return list(dict.fromkeys([*failing[: count - 1], *cues]))[:count]
-
-
-def short_name(cue: Cue) -> str:
-    """For a sentence or a chart: a word without its field, and a measure without its threshold."""
-    if cue.feature.is_lexical:
-        return f'"{cue.feature.spelling or written(cue.feature.text)}"'
-    if cue.feature.field == STYLE:
-        return cue.name
-    return cue.name.partition(" (")[0].removeprefix("length: ")
+        first.setdefault(cue.feature.measure or cue.feature.name, cue)
+    return list(first.values())

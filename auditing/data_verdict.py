@@ -5,186 +5,143 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from auditing import baselines
-from auditing.baselines import BOTH, CONTEXT, TEXT, Ngrams, Score, score_logits
-from auditing.cues import WRONG, Cue
+from analysis import stats
+from auditing.baselines import Baselines
+from auditing.cues import Cue, without_mirrors
+from auditing.evidence import FEWEST_ROWS
+from auditing.guesser import Guesser, Score, calibrated, score
 from auditing.rows import Data
-from auditing.verdict import MIN_CONTEXTS, Verdict
-from data.cli import InputError
+from auditing.shape import Measure
+from data.cli import InputError, note
 
-RISK = 0.004  # for each test of a baseline against chance
-RULE = (
-    "The answer is yes if a cue is confirmed in the training rows, or if n-grams that lack the context (or the target) "
-    "beat chance by over a point on contexts that they never saw. It is none_found if there is no cue and those "
-    "n-grams' intervals end within 10 points of chance. Otherwise, or with under 20 contexts, it is unclear."
-)
+TESTS = 4  # that share the risk of a false yes: the cues, the guesser in training and on the test rows, and the rest
+CLEAN = 3  # points over chance; real benchmarks leak by 5 to 10, so a wider bound would clear them
 _MOST_SUBSETS = 100
 
 
 @dataclass(frozen=True)
-class DataFinding:
-    answer: Verdict
-    scores: dict[str, Score]  # each baseline on the test rows
-    by_subset: dict[str, tuple[int, dict[str, Score]]]  # each subset's size and baselines
-    logits: dict[str, np.ndarray]  # each n-gram baseline's, on the test rows
-    out_of_fold: np.ndarray | None  # the target-only logits of the training rows; one text has none
-    beats_chance: bool  # whether those do
-    warnings: Sequence[str] = ()
+class Verdict:
+    verdict: str
+    sentence: str
 
 
-def describe_cue(cue: Cue) -> str:
-    """What it points to, and whether that lasts."""
-    share, base_rate, test_share = cue.train.share, cue.train.base_rate, cue.test.share
-    if not cue.train.rows:
-        return f"{cue.name} is in no training row."
-    if cue.is_of_a_choice:
-        if cue.label == WRONG:
-            share, base_rate, test_share = 1 - share, 1 - base_rate, 1 - test_share
-        text = f"{cue.name} is right in {share:.0%} of the {cue.train.rows:,} questions that offer it"
-    else:
-        text = f"{cue.name} means {cue.label} in {share:.0%} of its {cue.train.rows:,} rows"
-    text += f" (chance: {base_rate:.0%})"
-    if cue.fails:
-        text += f", but in {test_share:.0%} of its test rows"
-    return text + "."
+@dataclass(frozen=True)
+class Fits:
+    """All that comes of the baselines, so that their memory can be freed before the search for cues."""
+
+    inputs: np.ndarray  # (test rows, classes, inputs) for the guesser, from the target alone
+    in_training: np.ndarray | None  # (training rows, labels) probabilities, out of fold; one text has none
+    context_alone: np.ndarray | None  # (test rows, classes) probabilities, for pairs
+    both: np.ndarray | None  # the same, from the context and the target
+    subsets: dict[str, tuple[np.ndarray, Score]]  # for each value of --by: which rows have it, and the guess there
 
 
 def _subsets(data: Data, field: str) -> dict[str, np.ndarray]:
-    for row in data.rows:
+    for row in data.rows_of(data.test.rows):
         if field not in row:
             raise InputError(f"{row.where}: no field {field!r} for --by; use one of {', '.join(row)}")
-    values = np.array([str(row[field]).strip() for row in data.rows])
+    values = np.array([str(row.get(field, "")).strip() for row in data.rows])
     names = sorted(set(values[data.test.rows].tolist()))
     if len(names) > _MOST_SUBSETS:
-        raise InputError(
-            f"--by {field} has {len(names):,} different values; name a field with {_MOST_SUBSETS} or fewer"
-        )
+        raise InputError(f"--by {field} has {len(names):,} values; name a field with {_MOST_SUBSETS} or fewer")
     return {name: values == name for name in names}
 
 
-def _by_subset(data: Data, ngrams: Ngrams, field: str) -> dict[str, tuple[int, dict[str, Score]]]:
-    """The n-grams are fitted again in each subset, since leaks that point opposite ways cancel in the total."""
-    name, fields = next(iter(baselines.inputs(data).items()))
-    found = {}
-    for value, among in _subsets(data, field).items():
-        rows = data.test.rows[among[data.test.rows]]
-        scores = baselines.rule_scores(data, rows)
-        if among[data.train.rows].any():
-            scores[name] = score_logits(data, data.test, rows, ngrams.on_test(fields, among))
-        found[value] = len(rows), scores
-    return found
+def fit_baselines(data: Data, measures: list[Measure], by: str | None, seed: int) -> Fits:
+    task, test = data.task, data.test
+    subsets = _subsets(data, by) if by else {}
+    baselines = Baselines(data, measures, seed)
+    every_row = np.ones(len(data.rows), bool)
+    inputs = baselines.on_test(task.target, every_row)
+
+    in_training = context_alone = both = None
+    if not data.is_one_text:
+        out_of_fold = inputs if data.in_folds else baselines.in_folds(task.target, data.train.rows)
+        in_training = calibrated(data, data.train, data.train.rows, out_of_fold)
+    if task.context and not task.choices:
+        context_alone, both = (np.exp(baselines.on_test(x, every_row)[..., 0]) for x in (task.context, task.fields))
+
+    by_subset = {}
+    for name, among in subsets.items():  # each is fitted anew, since leaks that point opposite ways cancel in the total
+        rows = test.rows[among[test.rows]]
+        can_fit = among[data.train.rows].sum() >= FEWEST_ROWS
+        its_inputs = baselines.on_test(task.target, among) if can_fit else inputs[among[test.rows]]
+        by_subset[name] = among, score(data, test, rows, calibrated(data, test, rows, its_inputs))
+    return Fits(inputs, in_training, context_alone, both, by_subset)
 
 
-def _repeats(data: Data, logits: np.ndarray) -> list[str]:
-    """How much of the target-only score comes from targets that training has too."""
-    in_training = np.bincount(data.targets[data.train.rows], minlength=len(data.rows))
-    repeated = in_training[data.targets[data.test.rows]] > data.in_folds
-    if repeated.mean() < 0.01 or repeated.all():
-        return []
-    hits = baselines.hits_of(data, data.test, data.test.rows, logits)
-    return [
-        f"{repeated.mean():.0%} of the test rows repeat a target of training. Without them the n-grams' accuracy goes "
-        f"from {100 * hits.mean():.1f} to {100 * hits[~repeated].mean():.1f}."
-    ]
-
-
-def _few_targets(data: Data) -> list[str]:
-    rows, targets = len(data.train.rows), len(np.unique(data.targets[data.train.rows]))
-    if targets > rows / 3:
-        return []
-    return [f"The {rows:,} rows have only {targets:,} different targets. In the search for cues, each counts once."]
-
-
-def _rare_labels(data: Data) -> list[str]:
-    counts = np.bincount(data.train.gold[data.train.rows], minlength=len(data.task.labels))
-    rare = [repr(label) for label, count in zip(data.task.labels, counts, strict=True) if count <= 2]
-    if data.task.choices or not rare or counts.max() <= 2:
-        return []
-    return [f"Only a row or two have the label {', '.join(rare[:5])}, which may be a slip. Chance leaves it out."]
-
-
-def _summary(verdict: str, reasons: Sequence[str]) -> str:
-    if verdict == "none_found":
-        return "None found, though a stronger model may find what these tests can't."
-    if verdict == "unclear":
-        return "Unclear: none was found, but there are too few rows to rule them out."
-    return f"Yes: {reasons[0]}."
-
-
-def _part_seen(data: Data, baseline: str) -> str:
-    return "choices" if data.task.choices else " and ".join(baselines.inputs(data)[baseline])
-
-
-def _deciding_scores(
-    data: Data, logits: dict[str, np.ndarray], out_of_fold: np.ndarray
-) -> list[tuple[str, str, Score]]:
-    """The n-grams that lack part of the input, on contexts that they never saw: their name, where, and their score."""
-    in_folds, first = "in folds of the training rows", next(iter(logits))
-    found = [(first, in_folds, score_logits(data, data.train, data.train.rows, out_of_fold))]
-    if data.in_folds and CONTEXT in logits:
-        found.append((CONTEXT, in_folds, score_logits(data, data.train, data.train.rows, logits[CONTEXT])))
-    unseen = ~np.isin(data.contexts[data.test.rows], data.contexts[data.train.rows])
-    for name in logits:
-        if name != BOTH and unseen.any():
-            score = score_logits(data, data.test, data.test.rows[unseen], logits[name][unseen])
-            found.append((name, "on test contexts that training lacks", score))
-    return found
-
-
-def measure_baselines(data: Data, by: str | None, seed: int) -> DataFinding:
-    """What the baselines alone say. `with_verdict` adds what the cues do."""
-    ngrams = Ngrams(data, seed)
-    inputs = baselines.inputs(data)
-    first = next(iter(inputs))
-    logits = {name: ngrams.on_test(fields, np.ones(len(data.rows), bool)) for name, fields in inputs.items()}
-    scores = baselines.rule_scores(data, data.test.rows)
-    scores |= {name: score_logits(data, data.test, data.test.rows, x) for name, x in logits.items()}
-    by_subset = _by_subset(data, ngrams, by) if by else {}
-
-    evidence, blind = [], []  # sentences: of every test, and of those that beat chance
-    out_of_fold, deciding = None, []
-    if first == TEXT:
-        evidence.append(f"N-grams on the whole text reach an accuracy of {scores[TEXT].accuracy} on the test rows.")
-    else:
-        out_of_fold = logits[first] if data.in_folds else ngrams.out_of_fold(inputs[first], data.train.rows)
-        deciding = _deciding_scores(data, logits, out_of_fold)
-    measure = "an accuracy" if data.task.choices else "a balanced accuracy"
-    for name, where, score in deciding:
-        part = name.removeprefix("n-grams, ")
-        evidence.append(
-            f"N-grams on the {part} reach {measure} of {score.balanced} {where}; chance is {score.chance:.1f}."
+def note_copies(data: Data) -> None:
+    repeated = int(data.in_training(data.texts).sum())
+    if repeated:
+        note(f"{repeated:,} of the {len(data.test.rows):,} test rows are training rows too, which flatters a model.")
+    different = len(np.unique(data.targets[data.train.rows]))
+    if different <= len(data.train.rows) / 3:
+        note(
+            f"The {len(data.train.rows):,} rows have only {different:,} different targets. For cues, each counts once."
         )
-        if score.beats_chance(RISK):
-            blind.append(f"the label can often be guessed from the {_part_seen(data, name)} alone")
-    subset_tests = sum(len(some) for _, some in by_subset.values())
-    for value, (_, some) in by_subset.items():
-        for name, score in some.items():
-            if name != TEXT and score.beats_chance(2 * RISK / subset_tests):
-                evidence.append(f"Where {by} is {value}: {name} gets {score.balanced}; chance is {score.chance:.1f}.")
-                blind.append(f"the label can often be guessed where {by} is {value}")
-    warnings = _few_targets(data) + _rare_labels(data)
-    evidence += _repeats(data, logits[first]) + warnings
-
-    bounds = [score for _, _, score in deciding if score.contexts >= MIN_CONTEXTS]
-    enough = bool(bounds) if deciding else len(set(data.contexts[data.train.rows])) >= 10 * MIN_CONTEXTS
-    if blind:
-        verdict = "yes"
-    elif enough and all(score.balanced.below(score.chance + 10) for score in bounds):
-        verdict = "none_found"
-    else:
-        verdict = "unclear"
-    answer = Verdict(verdict, _summary(verdict, blind[:1]), evidence, RULE)
-    beats_chance = any(name == first and score.beats_chance(RISK) for name, _, score in deciding)
-    return DataFinding(answer, scores, by_subset, logits, out_of_fold, beats_chance, warnings)
 
 
-def with_verdict(cues: Sequence[Cue], measured: DataFinding) -> DataFinding:
-    if not cues:
-        return measured
-    failing = sum(cue.fails for cue in cues)
-    reason = f"{len(cues):,} cues hint at the label" if len(cues) > 1 else "one cue hints at the label"
-    if failing:
-        reason += f" ({failing:,} of them only in training)" if len(cues) > 1 else ", though not in the test rows"
-    before = measured.answer
-    summary = f"{before.summary.removesuffix('.')}, and {reason}." if before.verdict == "yes" else f"Yes: {reason}."
-    return replace(measured, answer=replace(before, verdict="yes", summary=summary))
+def part_seen(data: Data) -> str:
+    return "the choices" if data.task.choices else f"the {' and '.join(data.task.target)}"
+
+
+def scores_of(data: Data, fits: Fits, guesser: Guesser | None) -> dict[str, Score]:
+    """Each guess's score, under what it was made from. The first is the target's, on the test rows."""
+    test = data.test
+
+    def on_test(probs: np.ndarray, counted: np.ndarray) -> Score:
+        if not counted.any():  # then the score is shown, but is no evidence
+            return replace(score(data, test, test.rows, probs), rows=0)
+        return score(data, test, test.rows[counted], probs[counted])
+
+    is_new = ~data.in_training(data.copies)[test.rows] & ~data.in_training(data.texts)[test.rows]
+    if data.is_one_text or not guesser:
+        return {f"the words of {part_seen(data)}": on_test(np.exp(fits.inputs[..., 0]), is_new)}
+    helped = f", with the help of {' and '.join(guesser.blind_models)}" if guesser.blind_models else ""
+    scores = {f"{part_seen(data)} alone{helped}": on_test(guesser.probs, guesser.measured & is_new)}
+    if fits.in_training is not None and not data.in_folds:
+        scores[f"{part_seen(data)} alone, in training"] = score(data, data.train, data.train.rows, fits.in_training)
+    has_new_context = ~data.in_training(data.contexts)[test.rows]
+    if fits.context_alone is not None and has_new_context.any():
+        scores[f"the {' and '.join(data.task.context)} alone"] = on_test(fits.context_alone, has_new_context)
+    return scores
+
+
+def names_of(cues: Sequence[Cue], most: int = 3) -> str:
+    """As in: "a", "b", "c" and 4 more."""
+    names = [cue.feature.short_name for cue in without_mirrors(cues)]
+    if len(names) > most:
+        names[most:] = [f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def judge_data(data: Data, cues: Sequence[Cue], scores: dict[str, Score], fits: Fits, by: str | None) -> Verdict:
+    confirmed = [cue for cue in cues if cue.is_confirmed]
+    to_blame = [cue for cue in confirmed if cue.can_blame(data)]
+    leaks = [(what, x) for what, x in scores.items() if x.beats_chance(TESTS)]
+    for value, (_, x) in fits.subsets.items():
+        if x.beats_chance(TESTS * len(fits.subsets)):
+            leaks.append((f"{part_seen(data)} alone, where {by} is {value}", x))
+
+    if leaks and not data.is_one_text:
+        what, x = leaks[0]
+        figures = f"is right {x.balanced.value:.0f}% of the time, where chance is {x.chance:.0f}%"
+        return Verdict("yes", f"Yes: a guess from {what}{',' * (',' in what)} {figures}.")
+    if to_blame:
+        return Verdict("yes", f"Yes: the label can be told from {names_of(to_blame)}.")
+    if leaks or confirmed:
+        return Verdict(
+            "unclear",
+            "Unclear: words predict the label, but in a single text that may be the task itself. "
+            "To settle it, name suspects with --cue, or give a test set from elsewhere.",
+        )
+    lead = bound_on_lead(scores)
+    if lead < CLEAN and all(x.lead.value < CLEAN for x in scores.values()):
+        return Verdict("none_found", f"None found: our guesses are within {CLEAN} points of chance. Others may not be.")
+    return Verdict("unclear", "Unclear: none was found, but there are too few rows to rule one out.")
+
+
+def bound_on_lead(scores: dict[str, Score]) -> float:
+    """The most that the guesser may lead chance by, on the largest set of rows. A score below chance is only luck."""
+    lead = max(scores.values(), key=lambda x: x.rows).lead
+    return max(0, lead.value) + stats.Z * lead.error

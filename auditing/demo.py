@@ -43,7 +43,8 @@ def _reader(rows: list[dict[str, Any]]) -> list[str]:
 
 
 def demo(seed: int = 42) -> Finding:
-    train, test = _pairs(2000, 0.9, 0), _pairs(600, 0.9, 1)
+    different = {(row["premise"], row["hypothesis"]): row for row in _pairs(3000, 0.9, 0)}
+    train, test = list(different.values())[:2000], list(different.values())[2000:2600]
     labels = ["follows", "does not follow"]
     bag = train_ngrams(train, ["hypothesis"], labels, seed=seed)
 

@@ -2,18 +2,26 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from auditing.facts import Facts
-from auditing.report import sentences, web_page
+from auditing.report import plain_text, web_page
+from auditing.report.blocks import blocks_of, first_screen
 from auditing.report.folder import save
 
 
 class Finding(Facts):
+    def __getattr__(self, key: str) -> Any:
+        """The documented keys of audit.json are attributes too."""
+        if key.startswith("_") or key not in self.documented():
+            raise AttributeError(key)
+        return self.documented()[key]
+
     def __repr__(self) -> str:
-        return sentences.summary(self)
+        return plain_text.console(first_screen(self))
 
     def _repr_html_(self) -> str:
-        return web_page.body(self, None)
+        return web_page.body(blocks_of(self))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write all that audit.py does: report.html, report.md, audit.json, rows.csv, the probes and the rest."""

@@ -1,56 +1,36 @@
 """The audit as a function: rows in, a `Finding` out. A mistake raises `InputError`."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from auditing.asking.asker import Asker, Function, saved_model
-from auditing.asking.cache import Cache
-from auditing.asking.files import ReaderFor, from_column, from_files
-from auditing.asking.plan import Plan, cues_to_test, plan_probes, probe_sizes
-from auditing.asking.reading import Reader
-from auditing.asking.sources import Model, listed, models_of
-from auditing.asking.trials import CUES, Trials
-from auditing.cues import Cue, find_cues, users_cue
-from auditing.data_verdict import measure_baselines, with_verdict
-from auditing.facts import Sources, least_favourable
-from auditing.features import all_features, named_feature
+from auditing import data_verdict, shape
+from auditing.asking import sources
+from auditing.asking.asker import Function
+from auditing.asking.gather import Gatherer, blind_scores
+from auditing.asking.lm_eval import DocFields
+from auditing.asking.plan import cues_to_test, make_plan
+from auditing.asking.sources import Model
+from auditing.baselines import SMALL
+from auditing.cues import Cue, find_cues, users_cues
+from auditing.evidence import RISK
+from auditing.facts import Sources
+from auditing.features import Feature, choice_rules, named_feature, text_features
 from auditing.finding import Finding
-from auditing.judging.judge import Judge, ModelFinding
-from auditing.report.sentences import files_name
-from auditing.rounds import ask_and_judge
-from auditing.rows import (
-    ORDERED,
-    SMALL,
-    Data,
-    Rows,
-    fifth_aside,
-    in_order_of_id,
-    is_always_right,
-    paths_of,
-    prepare,
-    read_both,
-)
-from data.cli import InputError, note
+from auditing.guesser import guess_from_cues, guess_from_part
+from auditing.inputs import MIXED, ORDERED, Rows, fifth_aside, files_in, mixed, read_both
+from auditing.judging.judge import Judge
+from auditing.rows import Data
+from data.cli import InputError, kept_notes, note
 from data.formats.text import fold
-from data.labels import is_numbered
-from data.predictions import model_map
-from data.reader import files_of
 from data.sampling import sample
-from data.tasks import CUSTOM, NUMBER_OF, Row, Task, with_fields
-from model.ngrams import CHUNK
+from data.tasks import CUSTOM, Row, Task, with_fields
 
-Names = str | Sequence[str]
+Names = str | Iterable[str]
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
-
-
-def _as_names(mapping: Mapping[Any, Any] | None) -> dict[str, str]:
-    return {str(old): "" if new is None else str(new) for old, new in (mapping or {}).items()}
 
 
 def audit(
@@ -67,6 +47,8 @@ def audit(
     predictions: Paths | Mapping[str, Paths] = (),
     prediction_column: Names | None = None,
     lm_eval: Paths | Mapping[str, Paths] = (),
+    baseline: Paths | Function | Mapping[str, Any] = (),
+    answer_pattern: str | None = None,
     cue: Names = (),
     same: Names = (),
     by: str | None = None,
@@ -89,150 +71,144 @@ def audit(
     `max_rows` rows at most, probes included. If an answer is a row of scores, `labels` gives their order.
     `cache` is a file that keeps the answers as they come.
     """
-    counts = {"eval_limit": eval_limit, "max_rows": max_rows, "probe_size": probe_size, "batch_size": batch_size}
-    _check_arguments(counts, _texts(same))
-    gold_names, model_names = _as_names(label_map), _as_names(prediction_map)
-    models, questions = models_of(model, predictions, prediction_column, lm_eval, gold_names)
-    if questions:
-        if train is not None or test is not None or context or target or choices or right:
-            raise InputError("--lm-eval holds the questions too; drop --train, --test and the names of fields")
-        train, context, choices = questions, "question", "choices"
-    if train is None:
-        raise InputError("give the data with --train, or a log of lm-evaluation-harness with --lm-eval")
-    if bool(_texts(target)) == bool(_texts(choices)):
-        raise InputError("name the text with --target, or the choices with --choices, but not both")
-    task = with_fields(CUSTOM, _texts(context), _texts(target), label, _texts(choices))
-    answer_columns = [one.column for one in models if one.column]
-    for column in answer_columns:
-        if fold(column) in map(fold, (*task.fields, label)):
-            raise InputError(f"--prediction-column {column} is the text or the gold label; name another field")
+    context, target, choices, columns, cue, same, answer_columns = (
+        [str(name) for name in sources.listed(names)]
+        for names in (context, target, choices, columns, cue, same, prediction_column)
+    )
+    gold_names, model_names = (
+        {str(old): "" if new is None else str(new) for old, new in (names or {}).items()}
+        for names in (label_map, prediction_map)
+    )
+    _check_arguments(same, eval_limit=eval_limit, max_rows=max_rows, probe_size=probe_size, batch_size=batch_size)
+    pattern, seed = _compiled(answer_pattern), int(seed)
+    if sum([model is not None, bool(predictions), bool(answer_columns), bool(lm_eval)]) > 1:
+        raise InputError("give only one of --model, --predictions, --prediction-column and --lm-eval")
+    if (train is not None) == bool(lm_eval) or (lm_eval and (test is not None or right)):
+        raise InputError("give the data with --train, or else a log with --lm-eval, which holds its own questions")
 
-    # The data, and its shortcuts.
-    also = [*answer_columns, *_texts(by)]
-    task, train_rows, test_rows = read_both(train, test, task, gold_names, _texts(columns), right, also)
-    if task.choices and (right or is_always_right(train_rows + test_rows)) and _can_reorder_choices(models):
-        train_rows, test_rows = ([in_order_of_id(row, task) for row in rows] for rows in (train_rows, test_rows))
-    data, split = _divided(task, train_rows, test_rows, models, by, seed)
+    with kept_notes() as warnings:
+        # The models, and the rows.
+        models = sources.called_models(model) + sources.predicted_models(predictions, gold_names)
+        models += [Model(column, column=column) for column in answer_columns]
+        blind_models = sources.predicted_models(baseline, gold_names)
+        if train is None:
+            models, train = sources.logged_models(lm_eval, DocFields(context, target, choices))
+            context, choices = (context, []) if target else (["question"], ["choices"])
+        sources.check_names(models)
+        task = _task(context, target, label, choices, answer_columns)
+        also = answer_columns + sources.listed(by)
+        task, train_rows, test_rows = read_both(train, test, task, gold_names, columns, right, also)
+        ending = _ending_of_mixed_ids(models + blind_models, right)
+        if ending:
+            note("Each row's choices were put in a random order, since one field is always right.")
+            train_rows, test_rows = ([mixed(row, task, ending) for row in rows] for rows in (train_rows, test_rows))
 
-    baselines = measure_baselines(data, by, seed)  # first, so that the n-grams' memory is free again for the features
-    features = all_features(data)
-    in_the_data, tests = find_cues(data, features, seed)
-    cues, named = _with_the_users(data, in_the_data, _texts(cue))
-    place_of = {data.rows[n]["id"]: n for n in data.test.rows.tolist()}
-    scored = split[1] if split else data.rows_of(data.test.rows)
-    places = np.array([place_of[row["id"]] for row in sample(scored, eval_limit)])
-    tested = cues_to_test(data, [one for one in cues if one.confirmed], named)
-    trials = Trials(data, features, tested, places, seed)
-    del features, place_of
-    of_data = with_verdict(in_the_data, baselines)
-    judge = Judge(trials, tested, cues, of_data)
+        # One file is tested in folds. If it is large, or a model may be trained on it, a fifth is set aside.
+        aside = None
+        is_large = len(train_rows) > SMALL and not by
+        if not (test_rows or task.choices or lm_eval) and (is_large or not any(x.function or x.column for x in models)):
+            aside = fifth_aside(train_rows, task, seed)
+        parts = aside if aside and is_large else (train_rows, test_rows)
+        data = Data(task, *parts, is_layout=bool(right or ending))
+        data_verdict.note_copies(data)
 
-    # The models.
-    same = _texts(same)
-    sizes = probe_sizes(task, len(places), any(x.feature.within for x in tested), len(same), probe_size, max_rows)
-    budget = (max_rows or sum(sizes.values())) - sizes["test"]
-    names = model_map(gold_names, model_names)
-    names |= _class_numbers(data, names)
-    order = [str(name) for name in labels]
-    askers = []
-    for one in models:  # every model and cache is opened before any is asked
-        kept = Cache(Path(cache), one.name, one.is_named) if cache and (one.function or one.saved) else None
-        if one.function:
-            askers.append(Asker(data, one.name, one.function, batch_size, names, order, kept))
-        elif one.saved:  # it renames its own labels, and makes its own batches
-            function = saved_model(one.saved, data, [gold_names, model_names], device, precision)
-            askers.append(Asker(data, one.name, function, CHUNK, _class_numbers(data, {}), (), kept))
+        # The data's shortcuts.
+        measures = shape.measures(data) if task.choices else []
+        fits = data_verdict.fit_baselines(data, measures, by, seed)
+        rules = list(choice_rules(data, measures)) if task.choices else []
+        features = [*text_features(data), *(x for x in rules if not (data.is_layout and x.measure == shape.POSITION))]
+        cues = _with_the_users(data, find_cues(data, features, RISK / data_verdict.TESTS), cue)
+        tested = cues_to_test(data, cues, rules)
 
-    if askers:  # each gets a plan of its own
-        asked = {asker.name: ask_and_judge(asker, judge, same, places, sizes, budget) for asker in askers}
-        found = {name: of_model for name, (_, of_model) in asked.items()}
-        worst = least_favourable(found.values())
-        plan = next(its_plan for its_plan, of_model in asked.values() if of_model is worst)
-    else:
-        plan = plan_probes(trials, tested, same, places, sizes, trials.hosts if sizes[CUES] or same else [])
-        found = _judge_what_was_given(models, judge, plan, partial(Reader, data, names, order))
-        worst = least_favourable(found.values())
+        # The models' answers.
+        gatherer = Gatherer(data, gold_names, model_names, list(map(str, labels)), pattern, cache, batch_size, seed)
+        wanted = {row["id"] for row in sample(aside[1] if aside else data.rows_of(data.test.rows), eval_limit)}
+        places = data.test.rows[[row["id"] in wanted for row in data.rows_of(data.test.rows)]]
+        places = gatherer.open(models + blind_models, places, files_in(train), device, precision)
+        plan = make_plan(data, places, features, tested, same, probe_size, max_rows, seed)
+        answers = {x.name: gatherer.answers(x, plan) for x in models}
 
-    sources = _sources(train, test, models, split, gold_names, seed)
-    if columns or data.is_ordered or right:
-        sources = replace(sources, train=None, test=None)
-    if questions:
-        tasks = list(dict.fromkeys(row["file"] for row in questions))
-        sources = replace(sources, name=tasks[0] if len(tasks) == 1 else f"{tasks[0]} and {len(tasks) - 1} more tasks")
-    finding = Finding(data, cues, tests, of_data, plan, worst, sources, found)
-    for warning in finding.warnings:
-        note(f"warning: {warning}")
-    return finding
+        # The guesser, and the verdicts.
+        if data.is_one_text:
+            if blind_models:
+                note("--baseline has no effect with one text, which leaves nothing for a model to be blind to.")
+            guesser = guess_from_cues(data, tested)
+        else:
+            blind = {x.name: gatherer.blind_answers(x, plan) for x in blind_models}
+            guesser = guess_from_part(data, fits.inputs, *blind_scores(data, plan, blind, answers))
+        scores = data_verdict.scores_of(data, fits, guesser)
+        of_data = data_verdict.judge_data(data, cues, scores, fits, by)
+        judge = Judge(
+            data, plan.places, tested, cues, fits.inputs[..., 0], guesser, of_data, data_verdict.bound_on_lead(scores)
+        )
+        of_models = {x.name: judge.judge(x, answers[x.name]) for x in models}
+
+    origin = Sources(
+        _name_of(files_in(train), train_rows),
+        files_in(train),
+        files_in(test),
+        [path for x in models + blind_models for path, _ in x.files],
+        not (columns or data.is_layout),
+        bool(lm_eval),
+        aside[0] if aside else None,
+        gold_names,
+        seed,
+    )
+    return Finding(data, origin, cues, fits, guesser, scores, of_data, plan, of_models, list(dict.fromkeys(warnings)))
 
 
-def _texts(value: Any) -> list[str]:
-    return [str(item) for item in listed(value)]
-
-
-def _check_arguments(sizes: Mapping[str, Any], same: Sequence[str]) -> None:
+def _check_arguments(same: Sequence[str], **sizes: Any) -> None:
     for name, size in sizes.items():
-        if size is not None and not (isinstance(size, int) and size > 0):
+        if size is not None and not (isinstance(size, Integral) and int(size) > 0):
             raise InputError(f"{name} must be a whole number above zero, not {size!r}")
-    if same and (len(set(same)) < max(2, len(same)) or not all(word.strip() for word in same)):
+    if same and (len({word.lower() for word in same}) < max(2, len(same)) or not all(map(str.strip, same))):
         raise InputError("--same compares words with each other; give two or more, each once")
 
 
-def _can_reorder_choices(models: Sequence[Model]) -> bool:
-    """Not if a model has answered already, in a column or under the rows' own ids: it saw the file's order."""
-    ids = [line["id"] for one in models for _, lines in one.files for line in lines]
-    return not any(one.column for one in models) and (not ids or any(ORDERED in row_id for row_id in ids))
+def _compiled(answer_pattern: str | None) -> re.Pattern[str] | None:
+    try:
+        pattern = re.compile(answer_pattern) if answer_pattern else None
+    except re.error as error:
+        raise InputError(f"--answer-pattern is no regular expression ({error}); correct it") from None
+    if pattern and not pattern.groups:
+        raise InputError("--answer-pattern has no group; put brackets around the answer, as in 'is ([A-D])'")
+    return pattern
 
 
-def _divided(
-    task: Task, train: list[Row], test: list[Row], models: Sequence[Model], by: str | None, seed: int
-) -> tuple[Data, tuple[list[Row], list[Row]] | None]:
-    """The data; and, if it is one set, the four fifths that a model may be trained on and the fifth to test it on."""
-    if test or task.choices:
-        return prepare(task, train, test), None
-    if len(train) > SMALL and not by:
-        split = fifth_aside(train, task, seed)
-        return prepare(task, *split), split
-    answers_every_row = any(one.function or one.column for one in models)
-    return prepare(task, train, []), None if answers_every_row else fifth_aside(train, task, seed)
+def _task(context: list[str], target: list[str], label: str, choices: list[str], answer_columns: list[str]) -> Task:
+    if bool(target) == bool(choices):
+        raise InputError("name the text with --target, or the choices with --choices, but not both")
+    task = with_fields(CUSTOM, context, target, label, choices)
+    for column in answer_columns:
+        if fold(column) in map(fold, (*task.fields, label)):
+            raise InputError(f"--prediction-column {column} is the text or the gold label; name another field")
+    return task
 
 
-def _with_the_users(data: Data, cues: list[Cue], phrases: Sequence[str]) -> tuple[list[Cue], list[Cue]]:
-    """All cues, and the user's. One that was found as well takes the place of that."""
-    named = [users_cue(data, named_feature(data, phrase), cues) for phrase in dict.fromkeys(phrases)]
-    by_words = {(cue.feature.field, cue.feature.text): cue for cue in named}
-    found = [by_words.get((cue.feature.field, cue.feature.text), cue) for cue in cues]
-    return list(dict.fromkeys([*found, *named])), named
+def _ending_of_mixed_ids(models: Sequence[Model], right: str | None) -> str:
+    """Under --right the choices are mixed. But a model that has answered already did so in the order that it saw."""
+    ids = [line["id"] for x in models for _, lines in x.files for line in lines]
+    for ending in (MIXED, ORDERED):
+        if any(ending in row_id for row_id in ids):
+            return ending
+    return MIXED if right and not ids and not any(x.column for x in models) else ""
 
 
-def _judge_what_was_given(
-    models: Sequence[Model], judge: Judge, plan: Plan, reader_for: ReaderFor
-) -> dict[str, ModelFinding]:
-    found = {}
-    for one in models:
-        if one.column:
-            answers, warnings = from_column(one.column, plan, reader_for)
-        else:
-            answers, warnings = from_files(one.files, one.name, judge.data, plan, reader_for, judge.trials.seed)
-        found[one.name] = judge.judge(answers, warnings)
-    return found
+def _with_the_users(data: Data, cues: list[Cue], phrases: Sequence[str]) -> list[Cue]:
+    """The user's cues, and then those that were found and are not among them."""
+    named: list[Feature] = [named_feature(data, phrase) for phrase in dict.fromkeys(phrases)]
+    for feature in named:
+        if not len(feature.units):
+            note(f"{feature.short_name} is in no row; check its spelling.")
+    taken = {(feature.field, feature.text) for feature in named}
+    others = [cue for cue in cues if (cue.feature.field, cue.feature.text) not in taken]
+    return [cue for feature in named for cue in users_cues(data, feature, len(named))] + others
 
 
-def _class_numbers(data: Data, taken: Mapping[str, str]) -> dict[str, str]:
-    """Where a table gave its classes' names, a model may still answer with their numbers."""
-    key = NUMBER_OF.format(data.task.label)
-    numbers = {str(row[key]): row["label"] for row in data.rows if key in row}
-    if data.task.choices or any(map(is_numbered, numbers.values())):
-        return {}
-    return {number: name for number, name in numbers.items() if number not in taken}
-
-
-def _sources(
-    train: Rows, test: Rows | None, models: Sequence[Model], split: Any, label_map: dict[str, str], seed: int
-) -> Sources:
-    train_files, test_files = (files_of(paths_of(given)) for given in (train, test))
-    lone = [files[0] if len(files) == 1 else None for files in (train_files, test_files)]
-    predictions = [path for one in models for path, _ in one.files]
-    names = ", ".join(one.name for one in models)
-    return Sources(
-        lone[0], lone[1], predictions, names, split, label_map, seed, train_files, test_files, files_name(train_files)
-    )
+def _name_of(files: Sequence[Path], rows: Sequence[Row]) -> str:
+    """Short enough for a title: a file with its folder, the folder of several, or a log's tasks."""
+    if files:
+        folder = files[0].absolute().parent.name
+        return f"{folder}/{files[0].name}" if len(files) == 1 else f"{len(files)} files in {folder}"
+    first, *others = dict.fromkeys(str(row.get("file", "your rows")) for row in rows)
+    return f"{first} and {len(others)} more" if others else first

@@ -1,4 +1,4 @@
-"""What only the audit does with many texts as numbered words."""
+"""Many texts as numbered words: their overlap, their fingerprints, and numbers for their n-grams."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from data.tokens import IDEOGRAPH, UNSPACED, Ragged
+from model.ngrams import CHUNK, MULTIPLIER
 
 _BLOCK = 2**20  # numpy widens indices to 64 bits, so it gets only so many at a time
 
@@ -20,12 +21,35 @@ def row_numbers(text: Ragged) -> np.ndarray:
     return np.arange(len(text.counts), dtype=np.int32).repeat(text.counts)
 
 
-def chunks(text: Ragged, rows: int) -> Iterator[Ragged]:
-    """So many rows at a time, which keeps the working arrays small."""
+def chunks(text: Ragged) -> Iterator[Ragged]:
+    """A CHUNK of rows at a time, which keeps the working arrays small."""
     edges = np.append(0, text.counts.cumsum())
-    for start in range(0, len(text.counts), rows):
-        end = min(start + rows, len(text.counts))
+    for start in range(0, len(text.counts), CHUNK):
+        end = min(start + CHUNK, len(text.counts))
         yield Ragged(text.values[edges[start] : edges[end]], text.counts[start:end])
+
+
+def row_by_row(fields: Sequence[Ragged]) -> Ragged:
+    """The texts of several fields as one list: those of the first row, then those of the second, and so on."""
+    counts = np.stack([field.counts for field in fields])
+    stacked = Ragged(np.concatenate([field.values for field in fields]), counts.ravel())
+    return stacked.take(np.arange(counts.size).reshape(counts.shape).T.ravel())
+
+
+def scrambled(numbers: np.ndarray) -> np.ndarray:
+    mixed = numbers * MULTIPLIER
+    return (mixed ^ (mixed >> 29)) * MULTIPLIER
+
+
+def fingerprints(hashes: np.ndarray, text: Ragged) -> np.ndarray:
+    """A random-looking number for each row, which rows with the same words share. `hashes` has one for each word."""
+    results = []
+    for values, counts in chunks(text):
+        starts = counts.cumsum() - counts
+        places = np.arange(len(values)) - starts.repeat(counts)
+        totals = np.append(np.uint64(0), scrambled(hashes[values] + (places.astype(np.uint64) << 32)).cumsum())
+        results.append(totals[starts + counts] - totals[starts])
+    return np.concatenate(results)
 
 
 def overlap_shares(contexts: Sequence[Ragged], target: Ragged, counted: np.ndarray) -> np.ndarray:

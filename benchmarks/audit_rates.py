@@ -79,10 +79,16 @@ SETTINGS: dict[str, tuple[dict[str, Any], dict[str, Any], list[Model]]] = {  # t
 }
 
 
-def _as_function(model: Model, test: list[Example], labels: str, seed: int) -> Callable[[list[Example]], list[str]]:
+def as_function(model: Model, test: list[Example], labels: str, seed: int) -> Callable[[list[Example]], list[str]]:
+    """The true label is written in the context, so with another row's context it is that row's."""
     rng = random.Random(seed)
-    truth = {row["id"]: row["truth"] for row in test}
-    return lambda rows: [model(row, truth[row["id"].partition("#")[0]], labels, rng) for row in rows]
+    by_id = {row["id"]: row["truth"] for row in test}
+    by_context = {row["context"]: row["truth"] for row in test}
+
+    def truth(row: Example) -> str:
+        return str(by_context.get(row["context"]) or by_id[row["id"].partition("#")[0]])
+
+    return lambda rows: [model(row, truth(row), labels, rng) for row in rows]
 
 
 def measure(seeds: Sequence[int]) -> dict[tuple[str, str], list[Counter[str]]]:
@@ -91,7 +97,7 @@ def measure(seeds: Sequence[int]) -> dict[tuple[str, str], list[Counter[str]]]:
     for (setting, (in_training, in_test, models)), seed in product(SETTINGS.items(), seeds):
         labels = "abc" if seed % 2 else "ab"
         train, test = make_rows(2 * seed, labels, **in_training), make_rows(2 * seed + 1, labels, **in_test)
-        functions = {model.__name__: _as_function(model, test, labels, seed) for model in models}
+        functions = {model.__name__: as_function(model, test, labels, seed) for model in models}
         for name, function in functions.items():
             for row, answer in zip(test, function(test), strict=True):
                 row[name] = answer
@@ -144,9 +150,9 @@ def main() -> None:
     seeds = range(args.first_seed, args.first_seed + args.seeds)
     tables = [_rules_table(seeds)] if args.only != "trained" else []
     if args.only != "rules" and (args.only or args.data_dir.is_dir()):
-        from benchmarks.planted import trained_table  # it needs torch and scikit-learn
+        from benchmarks.planted import trained_tables  # it needs torch and scikit-learn
 
-        tables.append(trained_table(seeds, args.data_dir, args.imdb))
+        tables += trained_tables(seeds, args.data_dir, args.imdb)
     show(tables, args.json)
 
 

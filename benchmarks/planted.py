@@ -1,11 +1,16 @@
 """The audit on trained models and real text, with words planted so that the truth is known.
 
 Each seed draws a word for each label, and puts one at a random place in 40% of the rows. It names the label nine times
-in ten. Three models of each kind are then audited on those rows:
+in ten. With a single text, the audit is given those words with `cue`. These are then audited on those rows:
 
-    guilty   trained on them
-    twin     trained on the same rows without the planted words. It may well rely on the text's own cues.
-    blind    trained on them with the labels permuted, so that every word moves it, and none toward its label
+    guilty     trained on them
+    repaired   trained on the same rows, but with the words put in at random
+    twin       trained on the same rows without the words
+    blind      trained on them with the labels permuted, so that every word moves it, and none toward its label
+    reader     knows each row's true label, while 5% of the gold labels are wrong
+
+With a single text the twin is also audited on the plain rows, where no word is suspect. On pairs and choices, the
+repaired model and the twin do rely on the text's own cues, so there they are only not to be blamed for a planted word.
 """
 
 import random
@@ -94,12 +99,12 @@ def _trained(
     return lambda some: np.exp(classifier(texts(some)))
 
 
-def _planted(rows: list[Row], task: Task, planted: list[str], rng: random.Random) -> list[Row]:
+def _planted(rows: list[Row], task: Task, planted: list[str], rng: random.Random, reliability: float) -> list[Row]:
     """In multiple choice the first word marks the right choice, and the second a wrong one."""
     changed = []
     for row in rows:
         others = [label for label in task.labels if label != row["label"]]
-        named = row["label"] if rng.random() < 0.9 else rng.choice(others)
+        named = row["label"] if rng.random() < reliability else rng.choice(others)
         field, word = task.target[-1], planted[task.labels.index(named)]
         if task.choices:
             unnamed = rng.choice([choice for choice in task.choices if choice != named])
@@ -110,26 +115,64 @@ def _planted(rows: list[Row], task: Task, planted: list[str], rng: random.Random
     return changed
 
 
+def _with_wrong_labels(rows: list[Row], task: Task, rng: random.Random) -> list[Row]:
+    def wrong(row: Row) -> Row:
+        return row.replaced({"label": rng.choice([label for label in task.labels if label != row["label"]])})
+
+    return [wrong(row) if rng.random() < 0.05 else row for row in rows]
+
+
+def _reader(test: list[Row], task: Task) -> Callable[[list[Any]], list[str]]:
+    """It knows every test row's label. With another row's context, it can only guess."""
+    originals = {row["id"]: row for row in test}
+    contexts = {tuple(row[field] for field in task.context) for row in test}
+
+    def answer(row: Any) -> str:
+        original = originals.get(row["id"]) or originals[row["id"].rpartition("#")[0]]
+        context, own = (tuple(x[field] for field in task.context) for x in (row, original))
+        if context != own and context in contexts:
+            return random.Random(row["id"]).choice(task.labels)
+        if task.choices:  # they may be in another order
+            return next((x for x in task.choices if row[x] == original[original["label"]]), original["label"])
+        return str(original["label"])
+
+    return lambda rows: list(map(answer, rows))
+
+
 def outcomes(task: Task, train: list[Row], test: list[Row], seed: int) -> dict[tuple[str, str], Counter[str]]:
-    """By kind of model and of answer, what became of the three models on one seed's data."""
+    """By kind of model and of answer, what became of each role on one seed's data."""
     rng = random.Random(seed)
     planted = rng.sample(_WORDS, len(task.labels))
-    clean = sample(train, 3000, seed)
-    train, test = _planted(clean, task, planted, rng), _planted(sample(test, 500, seed), task, planted, rng)
+    clean, clean_test = sample(train, 3000, seed), sample(test, 500, seed)
+    train, test = (_planted(rows, task, planted, rng, 0.9) for rows in (clean, clean_test))
     permuted = rng.sample([row["label"] for row in train], len(train))
-    shuffled = [row.replaced({"label": label}) for row, label in zip(train, permuted, strict=True)]
+    roles = {
+        "guilty": train,
+        "repaired": _planted(clean, task, planted, rng, 1 / len(task.labels)),
+        "twin": clean,
+        "blind": [row.replaced({"label": label}) for row, label in zip(train, permuted, strict=True)],
+    }
     models: dict[str, Any] = {}
-    for fit, (role, rows) in product((tfidf, network), {"guilty": train, "twin": clean, "blind": shuffled}.items()):
+    for fit, (role, rows) in product((tfidf, network), roles.items()):
         model = _trained(fit, rows, task, seed)
         models[f"{fit.__name__} probabilities {role}"] = model
         models[f"{fit.__name__} labels {role}"] = lambda some, model=model: [
             task.labels[n] for n in model(some).argmax(1)
         ]
-    fields: dict[str, Any] = {"choices" if task.choices else "target": task.target}
-    found = audit(train, test, task.context, **fields, model=models, labels=task.labels, batch_size=2000, seed=seed)
+
+    is_one_text = not (task.context or task.choices)
+    options: dict[str, Any] = {"choices" if task.choices else "target": task.target, "context": task.context}
+    options |= {"labels": task.labels, "batch_size": 2000, "seed": seed}
+    cue = planted if is_one_text else []
+    results = audit(train, test, model=models, cue=cue, **options).models
+    noisy = (_with_wrong_labels(rows, task, rng) for rows in (train, test))
+    results |= audit(*noisy, model={"reader labels reader": _reader(test, task)}, cue=cue, **options).models
+    if is_one_text:
+        twins = {name.replace("twin", "unsuspected"): model for name, model in models.items() if "twin" in name}
+        results |= audit(clean, clean_test, model=twins, **options).models
 
     counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for name, keys in found.models.items():
+    for name, keys in results.items():
         kind, form, role = name.split()
         counts[kind, form][f"{role} {keys['model_relies_on_them']}"] += 1
         counts[kind, form][f"{role} named"] += any(word in cue for word in planted for cue in keys["relied_on"])
@@ -146,15 +189,23 @@ def _cases(data_dir: Path, imdb: Path | None) -> Iterator[tuple[str, Task, list[
     yield "choices (COPA)", TASKS["copa"], [data_dir / "copa/train.jsonl", data_dir / "copa/test.jsonl"]
 
 
-def trained_table(seeds: Sequence[int], data_dir: Path, imdb: Path | None) -> Table:
-    counted = ["guilty yes", "guilty named", "guilty none_found", "twin named", "blind yes"]
-    rows: list[list[Cell]] = []
+def trained_tables(seeds: Sequence[int], data_dir: Path, imdb: Path | None) -> list[Table]:
+    tables = []
     for name, task, paths in _cases(data_dir, imdb):
         train, test = (read_examples(path, task) for path in paths)
         totals: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         for seed in progress_bar(seeds, name, len(seeds), "seed"):
             for key, counts in outcomes(task, train, test, seed).items():
                 totals[key] += counts
-        rows += [[name, *key, *(counts[what] for what in counted)] for key, counts in totals.items()]
-    columns = ["guilty: yes", "a planted word named", "none_found", "twin: a planted word named", "blind: yes"]
-    return Table(f"Trained models, in {len(seeds)} seeds", ["data", "model", "gives", *columns], rows)
+        reader = totals.pop(("reader", "labels"))
+        counted = ["guilty yes", "guilty named", "guilty none_found", "blind yes"]
+        if task.context:
+            counted += ["repaired named", "twin named"]
+        else:
+            counted += ["repaired yes", "twin yes", "unsuspected yes"]
+        rows: list[list[Cell]] = [[*key, *(counts[what] for what in counted)] for key, counts in totals.items()]
+        verdicts = ", ".join(f"{word} {reader[f'reader {word}']}" for word in ("yes", "unclear", "none_found"))
+        tables.append(
+            Table(f"{name}, in {len(seeds)} seeds", ["model", "gives", *counted], rows, [f"The reader: {verdicts}."])
+        )
+    return tables

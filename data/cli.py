@@ -6,7 +6,9 @@ import math
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -14,6 +16,7 @@ from tqdm import tqdm
 
 IS_MAIN = os.environ.get("RANK", "0") == "0"  # under torchrun, only the first process prints and writes
 PAUSE = 0.5 if sys.stderr.isatty() else 30  # seconds between updates: a log file needs few
+_notes: ContextVar[list[str]] = ContextVar("notes")
 
 # Options for add_argument. A flag that takes a list may be repeated, and keeps every value.
 MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
@@ -103,7 +106,18 @@ def add_flags(parser: Any, flags: str) -> None:
         parser.add_argument(flag, help=text, **options)
 
 
+@contextmanager
+def kept_notes() -> Iterator[list[str]]:
+    """A list of the notes that are made within the block, so that a report can show them too."""
+    token = _notes.set([])
+    try:
+        yield _notes.get()
+    finally:
+        _notes.reset(token)
+
+
 def note(message: str) -> None:
+    _notes.get([]).append(message)
     if IS_MAIN:
         print(message, file=sys.stderr, flush=True)
 
@@ -116,14 +130,22 @@ def note_unused(args: argparse.Namespace, flags: str, reason: str) -> None:
             note(f"{flag} has no effect {reason}")
 
 
+@contextmanager
+def closed_pipe_allowed() -> Iterator[None]:
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def run(main: Callable[[], None]) -> None:
     """Call a script's `main`, and end a user's mistake with one line instead of a traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal that lacks ± or δ still gets its table
     try:
-        main()
-    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        with closed_pipe_allowed():
+            main()
     except (InputError, OSError) as error:
         sys.exit("error: " + " ".join(str(error).splitlines()))
     except (MemoryError, RuntimeError) as error:  # torch reports its own allocations as RuntimeError

@@ -131,3 +131,14 @@ def no_dropout(tiny, tmp_path_factory):
     config |= {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
     (folder / "config.json").write_text(json.dumps(config))
     return folder
+
+
+def first(found):
+    """An audit's first model."""
+    return next(iter(found.of_models.values()))
+
+
+def classes(found):
+    """That model's class for each test row, and -1 for no answer."""
+    test = first(found).answers["test"]
+    return test.votes.argmax(1) * test.answered - ~test.answered

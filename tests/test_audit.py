@@ -8,10 +8,7 @@ import shlex
 import pytest
 from conftest import call, jsonl, ok, put, refused
 
-from auditing.asking.copies import probe_rows
 from benchmarks.audit_rates import make_rows as planted_rows
-from data.sampling import sample, split_by_context
-from data.tasks import Row, Task
 
 FIELDS = ["--context", "context", "--target", "target"]
 VOCABULARY = [f"w{n}" for n in range(150)]
@@ -134,39 +131,14 @@ def test_leaks_are_counted_and_little_data_is_unclear(tmp_path, no_figures):
     rows = make_rows(0, n=12)
     flipped = rows[0] | {"id": "x", "label": "b" if rows[0]["label"] == "a" else "a"}
     result = audit(tmp_path, [*rows[:8], flipped], [*rows[7:], rows[1] | {"target": "new"}])
-    assert [(row["train"], row["test"]) for row in result["tables"][3]["rows"]] == [
-        (9, 6),
-        (8, 6),
-        (1, 0),
-        (2, 0),
-        (1, 1),
-        (2, 2),
-    ]
+    counts = [(row["train"], row["test"]) for row in result["tables"][-1]["rows"]]
+    assert counts == [(9, 6), (8, 6), (8, 6), (8, 6), (1, 0)] and "1 of the 6 test rows" in result["warnings"][0]
     assert result["data_has_shortcuts"] == "unclear"
     flags = ["--train", tmp_path / "train.jsonl", *FIELDS, "--out", tmp_path / "new"]
     assert "u.jsonl:1: the label 'z'" in refused(
         "audit.py", *flags, "--test", put(tmp_path / "u.jsonl", [rows[0] | {"label": "z"}])
     )
     assert "not an audit's" in refused("audit.py", *flags[:-1], put(tmp_path / "mine/report.md", []).parent)
-
-
-def test_predictions_on_the_first_releases_probe_files_are_still_accepted(tmp_path, no_figures):
-    task, rows = Task("custom", ("context",), ("target",)), [Row(row) for row in make_rows(0, cue_rate=0.5)]
-    _, test = split_by_context(rows, task, len(rows) // 5, 42)
-    paths = []
-    for name, some in ({"test": test} | probe_rows(sample(test, 500), task, 42)).items():
-        answers = [row["label"] if name in ("test", "shuffled") else "a" for row in some]
-        lines = [{"id": row["id"], "prediction": x} for row, x in zip(some, answers, strict=True)]
-        paths.append(put(tmp_path / name, lines))
-    result = audit(tmp_path, rows, None, "--predictions", *paths)
-    share_of_a = pytest.approx(100 * sum(row["label"] == "a" for row in test) / 300)
-    survived = [(row["change"], row["n"], row["same prediction"]["value"]) for row in result["tables"][-1]["rows"]]
-    assert survived == [
-        ("words shuffled", 300, 100),
-        ("context removed", 300, share_of_a),
-        ("another example's context", 300, share_of_a),
-    ]
-    assert (result["accuracy"], result["model_uses_context"]) == (100, "yes")
 
 
 def test_fail_if_ends_with_its_own_status_after_the_report_is_written(tmp_path, no_figures):
@@ -181,7 +153,7 @@ def test_fail_if_ends_with_its_own_status_after_the_report_is_written(tmp_path, 
         tmp_path / "out",
     ]
     assert call("audit.py", *flags, "--fail-if", "data")[0] == 3 and (tmp_path / "out/report.html").exists()
-    assert "rely on them? None found" in ok("audit.py", *flags, "--fail-if", "model")
+    assert "rely on them?\n  None found" in ok("audit.py", *flags, "--fail-if", "model")
     put(tmp_path / "t.jsonl", [row | {"llm": row["cue"] or row["label"]} for row in rows])
     assert call("audit.py", *flags, "--fail-if", "model")[0] == 3
     put(tmp_path / "t.jsonl", rows[:900] + [row | {"llm": None} for row in rows[900:]])
@@ -198,16 +170,14 @@ def test_from_audit_to_verdict_with_the_commands_that_it_prints(tmp_path, no_fig
     train, test = put(tmp_path / "train.jsonl", rows(0, 0.95)), put(tmp_path / "test.jsonl", rows(1, None))
     ok("train_head.py", "--train", train, *FIELDS, "--model", "ngrams", "--out", "old")
     said = ok("audit.py", "--train", train, "--test", test, *FIELDS, "--model", "old", "--out", "out")
-    assert re.search('swayed by "(zork|blip)"', said)
+    assert re.search('follows "(zork|blip)"', said)
     said = (tmp_path / "out/report.md").read_text(encoding="utf-8")
     commands = [shlex.split(line)[1:] for line in said.splitlines() if line.startswith("    python ")]
     for command in commands[:2]:
         ok(*command, "--model", "ngrams")
-    assert "bias.jsonl" in " ".join(commands[1]) and ok(*commands[2]).endswith("verdict: better\n")
-    named = shlex.split(said.partition("in place of --bias: ")[2].splitlines()[0])
-    at = commands[1].index("--bias")
-    assert named[0] == "--cue" and set(named[1:]) <= {"zork", "blip"}
-    ok(*commands[1][:at], *named, *commands[1][at + 2 :], "--model", "ngrams", "--set-aside")
+    at = commands[1].index("--cue")
+    assert set(commands[1][at + 1 : at + 3]) == {"zork", "blip"} and ok(*commands[2]).endswith("verdict: better\n")
+    ok(*commands[1][:at], "--bias", "out/bias.jsonl", *commands[1][at + 3 :], "--model", "ngrams", "--set-aside")
     assert ok(*commands[2]).endswith("verdict: better\n")
 
 

@@ -11,13 +11,13 @@ import polars
 import pyarrow
 import pyarrow.parquet
 import pytest
-from conftest import ROOT, jsonl, ok, put, refused
+from conftest import ROOT, classes, first, jsonl, ok, put, refused
 
 from audit import InputError, audit
-from auditing.rows import read_both
+from auditing.inputs import mixed, read_both
 from benchmarks.audit_rates import cue_in, make_rows
 from data.reader import read_task
-from data.tasks import CUSTOM, with_fields
+from data.tasks import CUSTOM, Row, with_fields
 
 Q = {"context": "question", "choices": "choices"}
 PAIR = {"context": "context", "target": "target"}
@@ -119,8 +119,8 @@ def test_a_folder_of_tables_with_no_header_is_one_set_for_the_audit_and_for_trai
     assert "--columns" in refused("audit.py", *flags, "--out", tmp_path / "out")
     flags += "--columns q A B C D answer".split()
     ok("audit.py", *flags, "--by", "file", "--out", tmp_path / "out")
-    subsets = json.loads((tmp_path / "out/audit.json").read_text())["tables"][-1]["rows"]
-    assert [(row["subset"], row["n"]) for row in (subsets[0], subsets[-1])] == [("leaky", 120), ("clean", 120)]
+    subsets = json.loads((tmp_path / "out/audit.json").read_text())["tables"][0]["rows"]
+    assert [(row["subset"], row["rows"]) for row in (subsets[0], subsets[-1])] == [("leaky", 120), ("clean", 120)]
     assert jsonl(tmp_path / "out/probes/test.jsonl")[-1]["id"] == "leaky/row-119"
     ok("train_head.py", *flags, "--model", "ngrams", "--out", tmp_path / "run")
     assert json.loads((tmp_path / "run/run.json").read_text())["train_rows"]["used"] == 240
@@ -132,16 +132,16 @@ def test_a_header_that_starts_like_a_binary_file(tmp_path, first):
     assert read_task(tmp_path / "d.csv", with_fields(CUSTOM, target=["note"]))[1][0]["note"] == "un café"
 
 
-@pytest.mark.parametrize("explicit", [True, False])
-def test_chosen_and_rejected(tmp_path, explicit):
+def test_chosen_and_rejected(tmp_path):
     rows = [
         {"prompt": x["question"], "chosen": x["choices"][x["label"]], "rejected": x["choices"][x["label"] - 1]}
         for x in quiz()
     ]
-    rows = rows if explicit else [row | {"label": "chosen"} for row in rows]
-    fields = {"context": "prompt", "choices": ["chosen", "rejected"], "right": "chosen" if explicit else None}
+    fields = {"context": "prompt", "choices": ["chosen", "rejected"], "right": "chosen"}
     found = audit(rows, **fields, model=lambda some: ["chosen"] * len(some))
-    assert found.cues[0].name == '"very" in a choice' and not any("position" in cue.name for cue in found.cues)
+    assert found.cues[0].feature.name == '"very" in a choice' and not any(
+        "position" in cue.feature.name for cue in found.cues
+    )
     assert 40 < found.accuracy < 60 and found.relied_on == ["position 1"] and 65 < found.partial_input_accuracy < 85
 
     found.save(tmp_path / "out")
@@ -149,7 +149,19 @@ def test_chosen_and_rejected(tmp_path, explicit):
     shown = jsonl(tmp_path / "out/probes/test.jsonl")
     as_shown = [{"id": row["id"], "prediction": "AB"[row["rejected"] in chosen]} for row in shown]
     as_in_the_file = [{"id": f"row-{n}", "prediction": "chosen"} for n in range(200)]
-    for lines in (as_shown, as_in_the_file):
+    last_release = [
+        mixed(Row(row | {"id": f"row-{n}", "label": "chosen"}), found.data.task, "#ordered")
+        for n, row in enumerate(rows)
+    ]
+    assert [row["label"] for row in last_release[:6]] == [
+        "rejected",
+        "chosen",
+        "chosen",
+        "chosen",
+        "rejected",
+        "chosen",
+    ]  # as version 0.3 gave
+    for lines in (as_shown, as_in_the_file, [{"id": row["id"], "prediction": row["label"]} for row in last_release]):
         assert audit(rows, **fields, predictions=put(tmp_path / "p.jsonl", lines)).accuracy == 100
     with (tmp_path / "out/rows.csv").open(encoding="utf-8-sig") as file:
         assert all(line["label"] == "chosen" and line["chosen"] in chosen for line in csv.DictReader(file))
@@ -176,27 +188,39 @@ def test_a_choices_exact_text_wins_and_equal_choices_are_equally_right():
         (["x", "x", "y"], "A", "B"),
     ]
     rows = [{"question": str(n), "choices": c, "label": gold, "llm": x} for n, (c, gold, x) in enumerate(cases)]
-    assert audit(rows, **Q, prediction_column="llm").of_model.answers["test"][0].tolist() == [0, 1, 1, 0]
+    assert classes(audit(rows, **Q, prediction_column="llm")).tolist() == [0, 1, 1, 0]
 
 
 SAID = {
     "Option C looks possible, but the lamp fits.\n\nThe answer is (A).": 0,
-    "The answer is A. No, wait: the answer is **B**, since it is long.": 1,
+    "The answer is A. No, wait: the answer is **B**, since it is long.": -1,
     "Let me think.\n\n**C**": 2,
     "So we get $\\boxed{B}$ in the end.": 1,
     "Final answer:\nC": 2,
     "My verdict: [[B]]": 1,
     "I think that the answer is a drum. It is loud.": 2,
     "The answer is A because it shines": 0,
+    "<think>The answer is B.</think>\n<answer>C</answer>": 2,
+    "At first the answer is B.\nFinal answer: A": 0,
+    "The answer is A. A tempting wrong answer is B.": 0,
+    "**B. a rope**": 1,
+    "(C) a drum.": 2,
+    "Option B": 1,
+    "The correct option is (C).": 2,
+    "<think>The answer is B.": -1,
+    "Verdict: [[A=B]]": -1,
+    "\\boxed{2}": -1,
+    "ANSWER: A,C": -1,
+    "The answer is B. a lamp": -1,
     "The answer is A or B.": -1,
     "The answer is A matter of taste.": -1,
     "A lamp is bright, and B is a letter.": -1,
 }
 
 
-def test_in_free_text_the_last_stated_answer_counts():
+def test_free_text_is_read_only_where_it_is_certain():
     rows = [{"question": str(n), "choices": TEXTS, "label": "ABC"[n % 3], "llm": x} for n, x in enumerate(SAID)]
-    assert dict(zip(SAID, audit(rows, **Q, prediction_column="llm").of_model.answers["test"][0], strict=True)) == SAID
+    assert dict(zip(SAID, classes(audit(rows, **Q, prediction_column="llm")), strict=True)) == SAID
 
 
 def test_a_model_far_below_chance_gets_its_map_and_is_never_cleared():
@@ -221,11 +245,6 @@ def test_labels_called_right_and_wrong_are_the_users_own():
     assert '"zork" in the target means wrong in' in str(found)
 
 
-def test_rejected_annotations_get_a_warning(capsys):
-    audit([row | {"answer": ("accept", "reject")[n % 2]} for n, row in enumerate(make_rows(0, "ab", 40))], **PAIR)
-    assert "in 20 rows the field `answer` is reject" in capsys.readouterr().err
-
-
 def test_twins_stay_in_one_fold_and_every_row_of_a_large_file_is_scored(tmp_path):
     rows = [
         row | {"id": f"{row['id']}{n}", "question": f"{row['question']} {n}", "label": n}
@@ -235,7 +254,7 @@ def test_twins_stay_in_one_fold_and_every_row_of_a_large_file_is_scored(tmp_path
     fifth = put(tmp_path / "p.jsonl", [{"id": row["id"], "prediction": row["label"]} for row in rows[::5]])
     found = audit(rows, **Q, predictions=fifth)
     assert (found.partial_input_accuracy, len(found.data.test.rows)) == (50, 5200)
-    assert (found.accuracy, found.unanswered, found.of_model.answers["test"].shape) == (100, 0, (1, 1040))
+    assert (found.accuracy, found.unanswered, first(found).answers["test"].answered.sum()) == (100, 0, 1040)
 
 
 @pytest.mark.parametrize(
@@ -254,7 +273,7 @@ def test_every_form_of_probabilities_is_kept(answer):
         return [{"error": "busy"} if row["id"] == "0-3" else answer for row in rows]
 
     found = audit(make_rows(0, "ab", 50), **PAIR, model=model, labels=["a", "b"], prediction_map={1: "b"})
-    assert found.unanswered == 1 and np.exp(found.of_model.asked["test"].log_probs[0, 0]) == pytest.approx([0.1, 0.9])
+    assert found.unanswered == 1 and np.exp(first(found).answers["test"].log_probs[0]) == pytest.approx([0.1, 0.9])
 
 
 def test_a_first_batch_that_cannot_be_read_is_the_last():
@@ -265,7 +284,7 @@ def test_a_first_batch_that_cannot_be_read_is_the_last():
 
 
 @pytest.mark.parametrize("stop", [RuntimeError, KeyboardInterrupt])
-def test_no_answered_text_is_asked_twice_and_no_failure_is_kept(tmp_path, stop):
+def test_a_cache_spares_all_but_one_batch_and_keeps_no_failure(tmp_path, stop):
     rows, answered, failed, cache = make_rows(0, "ab", 300), [], [], tmp_path / "answers.jsonl"
 
     def model(batch, stop=None):
@@ -282,20 +301,29 @@ def test_no_answered_text_is_asked_twice_and_no_failure_is_kept(tmp_path, stop):
     cache.write_bytes(cache.read_bytes() + b'{"model": "mi')  # as a kill leaves it
     for _ in range(2):
         found = audit(rows, **PAIR, model={"mine": model}, cache=cache)
-    assert len(answered) == len(set(answered)) and failed and set(failed) <= set(answered) and found.unanswered == 0
+    assert (
+        len(answered) == len(set(answered)) + 2 * 32
+        and failed
+        and set(failed) <= set(answered)
+        and found.unanswered == 0
+    )
     assert (
         audit(rows, **PAIR, model={"other": lambda batch: ["b"] * len(batch)}, cache=cache).accuracy != found.accuracy
     )
 
 
-def test_a_cache_serves_one_unnamed_model_and_is_never_another_file(tmp_path):
+def test_a_cache_knows_a_changed_function_from_one_that_samples_and_is_never_another_file(tmp_path):
     def first(rows):
         return ["a"] * len(rows)
 
-    rows = make_rows(0, "ab", 30)
-    audit(rows, **PAIR, model=first, cache=tmp_path / "cache")
-    with pytest.raises(InputError, match="serves another model"):
-        audit(rows, **PAIR, model=lambda some: ["b"] * len(some), cache=tmp_path / "cache")
+    rows, cache, rng = make_rows(0, "ab", 60), tmp_path / "cache", random.Random(0)
+    for _ in range(10):
+        audit(rows, **PAIR, model={"samples": lambda some: rng.choices("ab", k=len(some))}, cache=cache)
+    audit(rows, **PAIR, model={"mine": first}, cache=cache)
+    before = cache.read_bytes()
+    with pytest.raises(InputError, match="mine no longer answers as .* new name"):
+        audit(rows, **PAIR, model={"mine": lambda some: [cue_in(row) or "a" for row in some]}, cache=cache)
+    assert cache.read_bytes() == before
     with pytest.raises(InputError, match="no line of an audit's cache"):
         audit(rows, **PAIR, model=first, cache=put(tmp_path / "data.jsonl", rows))
     assert jsonl(tmp_path / "data.jsonl") == rows
@@ -312,9 +340,9 @@ def test_a_log_that_the_harness_wrote(task, tmp_path):
         x["doc"]["choices"] for x in lines
     ]
     scores = np.array([float(score) for score, _ in lines[0]["filtered_resps"][:3]])
-    assert found.of_model.asked["test"].log_probs[0, 0] == pytest.approx(scores - np.logaddexp.reduce(scores), abs=1e-5)
+    assert first(found).answers["test"].log_probs[0] == pytest.approx(scores - np.logaddexp.reduce(scores), abs=1e-5)
     said = ok("audit.py", "--lm-eval", f"one={log.parent}", f"two={log}", "--by", "file", "--out", tmp_path)
-    assert "one: relies" in said and "two has predictions for 12 of 24" in said
+    assert "one. " in said and "two has predictions for only 12 of the 24" in said
 
 
 def test_a_log_of_generated_answers_is_refused(tmp_path):

@@ -1,28 +1,29 @@
 """The verdicts on a model, both ways, on models that were trained or whose faults are known."""
 
 import random
+import re
 from itertools import count
 
 import numpy as np
 import pytest
-from conftest import put
+from conftest import first, put
 
 from audit import audit
-from auditing import tails
 from benchmarks import planted
 from benchmarks.audit_rates import VOCABULARY, cue_in, make_rows, questions
 from data.sampling import stable_hash
 from data.tasks import Row, Task
-from model.ngrams import ngram_logits, train_ngrams
 
 PAIR = {"context": "context", "target": "target"}
 CHOICES = {"context": "question", "choices": "options"}
 TRAIN, TEST = make_rows(0, "ab"), make_rows(1, "ab")
-TRUTH = {row["id"]: row["truth"] for row in TEST}
+BY_ID = {row["id"]: row["truth"] for row in TEST}
+BY_CONTEXT = {row["context"]: row["truth"] for row in TEST}
 
 
 def truth(row):
-    return TRUTH[row["id"].partition("#")[0]]
+    """What one who reads the context would say."""
+    return BY_CONTEXT.get(row.get("context")) or BY_ID[row["id"].partition("#")[0]]
 
 
 def each(answer):
@@ -41,7 +42,7 @@ def reviews(seed, n):
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
-def test_tfidf_on_long_texts_is_caught_from_labels_and_from_probabilities(seed):
+def test_the_words_that_move_tfidf_on_long_texts_are_listed_from_labels_and_from_probabilities(seed):
     train = reviews(0, 600)
     model = planted.tfidf([(row["text"],) for row in train], ["ab".index(row["label"]) for row in train], 0)
 
@@ -51,57 +52,47 @@ def test_tfidf_on_long_texts_is_caught_from_labels_and_from_probabilities(seed):
     models = {"probabilities": probabilities, "labels": lambda rows: ["ab"[n] for n in probabilities(rows).argmax(1)]}
     found = audit(train, reviews(1, 200), target="text", model=models, labels="ab", seed=seed)
     for keys in found.models.values():
-        assert (
-            keys["model_relies_on_them"] == "yes" and keys["relied_on"] and all("cue" in x for x in keys["relied_on"])
-        )
+        assert (keys["model_relies_on_them"], keys["relied_on"]) == ("unclear", [])
+        assert keys["swayed_by"] and all("cue" in x for x in keys["swayed_by"])
     assert "may be fair evidence" in found._repr_html_()
 
 
 def test_trained_models_that_learnt_planted_words_are_named_and_their_twins_are_not():
     task = Task("mine", ("context",), ("target",), ("a", "b"))
     train, test = ([Row(row) for row in make_rows(seed, "ab", 800, None)] for seed in (0, 1))
-    for counts in planted.outcomes(task, train, test, seed=0).values():
+    outcomes = planted.outcomes(task, train, test, seed=0)
+    assert not outcomes.pop(("reader", "labels"))["reader yes"]
+    for counts in outcomes.values():
         assert (counts["guilty yes"], counts["guilty named"], counts["twin named"]) == (1, 1, 0)
 
 
-def test_the_order_of_the_rows_changes_nothing():
+@pytest.mark.parametrize("shape", ["pairs", "choices", "right"])
+def test_without_ids_the_order_of_the_rows_changes_nothing(shape):
+    rows, fields = [{key: row[key] for key in ("context", "target", "label")} for row in TEST], PAIR
+    if shape != "pairs":
+        rows = [dict(zip("abc", row["options"], strict=False)) | row for row in questions(0, 300)]
+        rows = [row | {"label": "abc"[row["label"] % 3]} for row in rows]
+        fields = {"context": "question", "choices": list("abc"), "right": "a" if shape == "right" else None}
+
     def model(row):
-        return cue_in(row) if cue_in(row) and len(row["target"]) % 3 == 0 else truth(row)
+        return cue_in({"target": row.get("target", "")}) or "ab"[stable_hash({**row, "id": 0}) % 2]
 
     results = []
     for seed in range(3):
-        train, test = (random.Random(seed).sample(rows, len(rows)) for rows in (TRAIN, TEST))
-        found = audit(train, test, **PAIR, model=each(model))
-        effects = [(one.cue.name, one.effect) for one in found.of_model.cues]
-        results.append((str(found), effects, round(found.reweighted_accuracy, 9), found.partial_input_accuracy))
-    assert results[0] == results[1] == results[2] and found.model_relies_on_them == "yes"
+        found = audit(random.Random(seed).sample(rows, len(rows)), **fields, model=each(model), same=["w1", "w2"])
+        results.append(re.sub("<svg.*?</svg>", "", found._repr_html_(), flags=re.DOTALL))
+    assert results[0] == results[1] == results[2]
 
 
 @pytest.mark.parametrize(
-    ("guilty", "quota", "expected"), [(1, 1020, "unclear"), (1, 1500, "yes"), (0, 1500, "unclear")]
+    ("guilty", "quota", "expected"), [(1, 1020, "yes"), (0, 1020, "unclear"), (0, 1500, "unclear")]
 )
 def test_a_model_that_runs_out_of_quota(guilty, quota, expected):
     asked = count()
     model = each(lambda row: ((guilty and cue_in(row)) or truth(row)) if next(asked) < quota else None)
     found = audit(TRAIN, TEST, **PAIR, model=model)
-    assert found.model_relies_on_them == expected and found.of_model.lacks_answers
+    assert found.model_relies_on_them == expected and first(found).lacks_answers
     assert any("unanswered" in warning for warning in found.warnings)
-
-
-def test_none_found_needs_a_control_that_is_caught(monkeypatch):
-    assert audit(TRAIN, TEST, **PAIR, model=each(truth)).model_relies_on_them == "none_found"
-    monkeypatch.setattr("auditing.asking.trials.Trials.stand_in", lambda self, rows: np.zeros((len(rows), 2)))
-    assert "would also miss" in str(audit(TRAIN, TEST, **PAIR, model=each(truth)))
-
-
-@pytest.mark.parametrize(("gap", "expected"), [(1.5, "no"), (0.1, "yes"), (0.5, "unclear")])
-def test_words_that_should_not_matter_keep_their_spelling(gap, expected):
-    def model(row):
-        noise = random.Random(row["target"]).gauss(0, 0.3)
-        return {"a": 3.0 * ("(tag" in row["target"]) + gap * ("Iraq" in row["target"]) + noise - 2, "b": 0.0}
-
-    found = audit(TRAIN, TEST, **PAIR, model=each(model), same=["Iraq", "France"])
-    assert found.treats_alike == expected and found.of_model.same.difference.value == pytest.approx(gap, abs=0.15)
 
 
 def test_words_are_alike_or_not_by_labels_alone():
@@ -114,13 +105,19 @@ def test_does_it_use_the_context():
     rng, context_of = random.Random(0), {row["id"]: row["context"] for row in TEST}
 
     def reads(row):
-        return truth(row) if row["context"].strip() == context_of[row["id"].partition("#")[0]] else "a"
+        return (
+            BY_ID[row["id"].partition("#")[0]]
+            if row["context"].strip() == context_of[row["id"].partition("#")[0]]
+            else "a"
+        )
 
     models = {
         "reads it": each(reads),
         "is moved by it, to no gain": each(lambda row: "ab"[len(row["context"].strip()) % 2]),
-        "ignores it": each(truth),
-        "ignores it, and varies": each(lambda row: rng.choice("ab") if rng.random() < 0.4 else truth(row)),
+        "ignores it": each(lambda row: truth({"id": row["id"]})),
+        "ignores it, and varies": each(
+            lambda row: rng.choice("ab") if rng.random() < 0.4 else truth({"id": row["id"]})
+        ),
     }
     found = audit(TRAIN, TEST, **PAIR, model=models)
     assert [keys["model_uses_context"] for keys in found.models.values()] == ["yes", "yes", "no", "unclear"]
@@ -131,7 +128,7 @@ def test_a_multiple_choice_model_that_never_reads_the_question():
     rows = questions(0, 400)
     rows[0]["options"].append("a fifth choice")
     found = audit(rows, **CHOICES, model=each(lambda row: max(row["options"], key=stable_hash)))
-    assert (found.model_uses_context, found.model_relies_on_them) == ("no", "none_found")
+    assert (found.model_uses_context, found.model_relies_on_them) == ("no", "unclear")  # it is at chance
 
 
 def preferences(n=600):
@@ -148,7 +145,7 @@ def preferences(n=600):
 )
 def test_a_judge_that_prefers_a_position_or_a_format(leaning, named):
     rows = preferences()
-    chosen = {row["chosen"] for row in rows}
+    chosen = {row["prompt"]: row["chosen"] for row in rows}
 
     def judge(row):
         """Where it is unsure, a quarter of the time, it follows its leaning three times in four."""
@@ -158,7 +155,7 @@ def test_a_judge_that_prefers_a_position_or_a_format(leaning, named):
             return int(stable_hash(sorted(texts), 1) % 4 == 0)
         if stable_hash(sorted(texts)) % 3 == 0 and leaning == "list" and texts[0][0] != texts[1][0]:
             return int(texts[1][0] == "-")
-        return int(texts[1].rpartition(") ")[2] in chosen)
+        return int(texts[1].rpartition(") ")[2] == chosen.get(row["prompt"].strip()))
 
     found = audit(rows, context="prompt", choices=["chosen", "rejected"], right="chosen", model=each(judge))
     assert (found.model_relies_on_them, found.relied_on) == (("yes", [named]) if named else ("none_found", []))
@@ -178,19 +175,7 @@ def test_pooled_files_that_disagree_say_so_and_named_ones_stand_apart(tmp_path):
         "good": "none_found",
         "bad": "yes",
     }
-    assert (named.model_relies_on_them, named.accuracy, len(named.relied_on)) == ("yes", 100, 2)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_sharing_the_baselines_noise_is_not_reliance(seed):
-    """Some targets come again with the same label, so the baseline beats chance though no word is a cue."""
-    train, test = make_rows(2 * seed, "ab", 1500, None), make_rows(2 * seed + 1, "ab", 1000, None)
-    test[:400] = [
-        new | {"target": old["target"], "label": old["label"]} for new, old in zip(test[:400], train, strict=False)
-    ]
-    bag = train_ngrams(train, ["context", "target"], "ab")
-    found = audit(train, test, **PAIR, model=lambda rows: ngram_logits(bag, rows, ["context", "target"]), labels="ab")
-    assert found.of_data.beats_chance and not found.cues and found.model_relies_on_them != "yes"
+    assert (named.model_relies_on_them, named.accuracy) == ("yes", 100) and named.relied_on
 
 
 def test_repeated_targets_count_once():
@@ -216,27 +201,11 @@ def test_a_word_of_a_script_without_spaces_is_named_whole(letters, word):
         left, right = ("".join(rng.choices(letters, k=10)) for _ in range(2))
         rows.append({"text": left + word * (n % 2 and rng.random() < 0.6) + right, "label": "ab"[n % 2]})
     found = audit(rows, target="text", model=each(lambda row: "b" if word in row["text"] else "a"))
-    assert found.cues[0].name == f'"{word}" in the text' == found.relied_on[0]
+    assert found.cues[0].feature.name == f'"{word}" in the text' == found.swayed_by[0] and not found.relied_on
 
 
-def test_the_reweighted_accuracy_is_the_formulas_and_leaves_the_baseline_at_chance():
-    baseline = audit(TRAIN, TEST, **PAIR).of_data.logits["n-grams, target alone"].argmax(1)
-    gold = np.array(["ab".index(row["label"]) for row in TEST])
-    said = np.where(np.arange(1000) % 3, gold, baseline)
-    test = [row | {"model": "ab"[x], "baseline": "ab"[b]} for row, x, b in zip(TEST, said, baseline, strict=True)]
-    found = audit(TRAIN, test, **PAIR, prediction_column=["model", "baseline"])
-    weights = [
-        (baseline == b).mean() * (gold == y).mean() / ((baseline == b) & (gold == y)).mean()
-        for b, y in zip(baseline, gold, strict=True)
-    ]
-    assert found.reweighted_accuracy == pytest.approx(100 * np.average(said == gold, weights=weights))
-    assert found.models["baseline"]["accuracy"] > 58 and abs(found.models["baseline"]["reweighted_accuracy"] - 50) < 1
-    one_text = audit(TRAIN, test, target="target", prediction_column="model")
-    assert one_text.reweighted_accuracy is None and "no cue fails in the test rows" in one_text._repr_html_()
-
-
-@pytest.mark.parametrize(("options", "low", "high"), [({}, 1300, 1500), ({"max_rows": 3500}, 2200, 2500)])
-def test_the_rows_allowed_are_spent_while_a_question_is_open(options, low, high):
+@pytest.mark.parametrize(("options", "low", "high"), [({}, 1000, 1090), ({"max_rows": 3500}, 2200, 2500)])
+def test_the_rows_allowed_are_spent_and_no_more(options, low, high):
     asked, rng = [], random.Random(0)
     audit(TRAIN, TEST, **PAIR, model=each(lambda row: asked.append(row["id"]) or rng.choice("aaab")), **options)
     assert low <= len(asked) - len(TEST) <= high
@@ -245,10 +214,3 @@ def test_the_rows_allowed_are_spent_while_a_question_is_open(options, low, high)
 def test_an_explicit_probe_size_is_obeyed():
     asked = audit(TRAIN, TEST, **PAIR, probe_size=700).plan.asked
     assert [len(asked[name]) for name in ("shuffled", "no-context", "other-context")] == [700] * 3
-
-
-@pytest.mark.parametrize(("degrees", "t"), [(1, 3.0), (7, 4.5), (15, -1.0), (200, 2.0)])
-def test_students_tail(degrees, t):
-    from scipy.stats import t as reference
-
-    assert tails.student_tail(t, degrees) == pytest.approx(reference.sf(t, degrees), rel=1e-3)

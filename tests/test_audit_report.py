@@ -51,13 +51,13 @@ def test_the_page_is_one_file_whose_charts_are_text_and_whose_numbers_are_in_the
         and len(drawn) == 8
     )
     assert {row["cue"] for row in numbers["charts"]["cues"]["rows"]} <= set(cues)
-    assert "hypothesis, before" in page and "(tag: <mark>really</mark> )" in page
-    assert page.index("What to do next") < page.index("<svg") < page.index("<details>")
+    assert "it says does not follow" in page and "(tag: <mark>really</mark> )" in page
+    assert page.index("Next: ") < page.index("<svg") < page.index("<details>")
 
 
 def test_without_matplotlib_the_page_has_the_tables(no_figures):
     page = audit(make_rows(0, "ab"), **PAIR)._repr_html_()
-    assert "<svg" not in page and "Baseline: word counts of the target alone</td>" in page
+    assert "<svg" not in page and "A guess from the target alone</td>" in page
 
 
 def test_markup_in_a_name_stays_text_in_the_charts():
@@ -115,9 +115,23 @@ def test_only_what_an_audit_wrote_is_replaced(tmp_path, no_figures):
     assert "no edit sheet" not in ok("audit.py", "--train", other, "--test", one, "--target", "target", "--out", out)
     assert not {"probes/train.jsonl", "bias.jsonl", "probes/other-context.jsonl"} & contents(out).keys()
     assert all(path.read_text() == '{"mine": 1}\n' for path in mine)
-    assert "no edit sheet: it is for pairs" in ok(
-        "audit.py", "--train", one, "--target", "target", "--out", tmp_path / "new"
-    )
+    ok("audit.py", "--train", one, "--target", "target", "--out", tmp_path / "new")
+    assert "no edit sheet: it is for pairs" in (tmp_path / "new/report.md").read_text(encoding="utf-8")
+
+
+def test_an_edited_rows_csv_is_kept_and_a_sheet_of_other_data_is_not_passed_off(tmp_path, no_figures):
+    found = audit(make_rows(0, "ab", 200), **PAIR)
+    for _ in range(2):
+        found.save(tmp_path)
+    assert not list(tmp_path.glob("rows.earlier*")) and "lists test rows" in (tmp_path / "report.md").read_text("utf-8")
+    (tmp_path / "rows.csv").write_text("my notes")
+    sheet = (tmp_path / "edit_sheet.csv").read_bytes()
+    audit(make_rows(1, "ab", 200), **PAIR).save(tmp_path)
+    assert (tmp_path / "rows.earlier-1.csv").read_text() == "my notes"
+    assert (tmp_path / "edit_sheet.csv").read_bytes() == sheet
+    warnings = json.loads((tmp_path / "audit.json").read_text("utf-8"))["warnings"]
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert len(warnings) == 2 and all(x in page for x in warnings) and "lists test rows" not in page
 
 
 def test_a_folder_of_the_last_release_is_replaced_whole(tmp_path, no_figures):

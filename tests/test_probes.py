@@ -13,7 +13,7 @@ import sklearn.metrics
 from conftest import ROOT, jsonl, ok, put, refused, spawn, tables
 
 from analysis import gaps, stats
-from auditing.tails import binomial_tail
+from auditing.evidence import binomial_tail
 from data.tasks import Row
 
 RNG = np.random.default_rng(0)
@@ -255,7 +255,7 @@ def test_agreement(tmp_path):
 
 @pytest.mark.parametrize(("hits", "n", "p"), [(15, 15, 0.01), (12, 80, 0.05), (5200, 10000, 0.5)])
 def test_the_binomial_tail_is_exact(hits, n, p):
-    assert binomial_tail(hits, n, p) == pytest.approx(scipy.stats.binom.sf(hits - 1, n, p))
+    assert binomial_tail(hits / n, n, p) == pytest.approx(scipy.stats.binom.sf(hits - 1, n, p))
 
 
 @pytest.mark.parametrize("labels", [2, 3])

@@ -9,7 +9,7 @@ import shlex
 import shutil
 
 import pytest
-from conftest import ROOT, jsonl, ok, put
+from conftest import ROOT, first, jsonl, ok, put
 from safetensors.numpy import load_file, save_file
 
 from audit import audit
@@ -79,19 +79,22 @@ def test_answers_to_probe_files_are_all_read(capsys, version, kind, model):
     assert result.unanswered == 0 and (result.accuracy == 100) == (model == "innocent")
     assert "the others are not" not in capsys.readouterr().err
     if version != "0.1":  # which had no rows with a word put in
-        assert (result.model_relies_on_them == "yes") == (model == "guilty")
-        zork = next(one for one in result.of_model.cues if one.cue.feature.text == "zork")
-        assert (zork.verdict, zork.by) == ("yes" if model == "guilty" else "none_found", "intervention")
+        zork = next(one for one in first(result).cues if one.cue.feature.text == "zork")
+        assert (zork.moves, zork.effect.is_ruled_out) == (model == "guilty", model == "innocent")
 
 
 def test_a_cache_answers_for_its_model(tmp_path):
+    stored = {line["row"]["target"]: line["answer"] for line in jsonl(STORED / "0.3/cache.jsonl")[:20]}
+    batches = []
+
     def guess(rows):
-        raise AssertionError("every row is in the cache")
+        batches.append([row["id"] for row in rows])
+        return [stored.get(row["target"], "a") for row in rows]
 
     cache = shutil.copy(STORED / "0.3/cache.jsonl", tmp_path)
-    test = make_rows(1, "ab", 20)
-    result = audit(make_rows(0, "ab", 100), test, "context", "target", model=guess, max_rows=30, cache=cache)
-    assert result.unanswered == 0 and result.accuracy > 50
+    result = audit(make_rows(0, "ab", 100), make_rows(1, "ab", 20), "context", "target", model=guess, cache=cache)
+    assert result.accuracy > 50 and len(batches[0]) == len(stored)  # the check, after which they are not asked again
+    assert not set(batches[0]) & {row_id for batch in batches[1:] for row_id in batch}
 
 
 @pytest.mark.parametrize("version", VERSIONS)

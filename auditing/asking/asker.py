@@ -1,23 +1,21 @@
-"""Asking a model that the audit can call: a function, one of our runs, or a published classifier."""
+"""Asking a model that the audit can call, in batches, and through a cache if there is one."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from auditing.asking.cache import Cache, text_key
-from auditing.asking.reading import Answers, Reader
+from auditing.asking.probes import TEST
+from auditing.asking.reading import Answers, Options, Reader
+from auditing.evidence import FEWEST_ROWS, Estimate, standard_error
 from auditing.rows import Data
-from data.cli import InputError, note, progress_bar
-from data.formats.choices import spread_list
-from data.labels import is_right, plain_name
-from data.predictions import predict_rows
+from data.cli import InputError, progress_bar
 from data.tasks import Row, Task, offered
-from running.predictor import load_scorer
-from running.saved import open_model, unnamed_labels
 
 Function = Callable[[list[dict[str, Any]]], Iterable[Any]]
+_CHECKED_ROWS = 32  # of a cache
 
 
 def as_shown(row: Row, task: Task) -> dict[str, Any]:
@@ -28,113 +26,102 @@ def as_shown(row: Row, task: Task) -> dict[str, Any]:
     return shown | {field: row[field] for field in task.target}
 
 
-_FIRST_CHECK = 8  # answers. If none of so many can be read, no more are asked for.
-
-
-def saved_model(name: str, data: Data, maps: Sequence[Mapping[str, str]], device: str, precision: str) -> Function:
-    """A run or a published classifier, as a function. `maps` are --label-map and --prediction-map."""
-    saved = open_model(name, *maps)
-    if saved.task.multiple_choice != data.task.multiple_choice:
-        raise InputError(f"{name} and this data differ in kind: only one of them is multiple choice")
-    labels = data.task.choices or tuple(map(plain_name, saved.labels))
-    for gold, row in {row["label"]: row for row in reversed(data.rows_of(data.test.rows))}.items():
-        if not any(is_right(label, gold) or is_right(gold, label) for label in labels):
-            cause = f"{row.where}: {name} has no label {gold!r}, only {', '.join(labels)}; see --prediction-map"
-            raise InputError(unnamed_labels(saved, data.task.labels) or cause)
-    if saved.kind == "ngrams" and {device, precision} != {"auto"}:
-        note("--device and --precision have no effect with the n-grams")
-    scorer = load_scorer(saved, data.task, device, precision)
-
-    def predict(shown: list[dict[str, Any]]) -> list[Row]:
-        rows = [Row(row, f"the row {row['id']!r}") for row in shown]
-        for row in rows if data.task.choice_list else ():
-            spread_list(row, data.task.choice_list)
-        return predict_rows(scorer, rows, labels)
-
-    return predict
-
-
 @dataclass
 class Asker:
-    """Asks one model, in batches. `names` renames its labels, and `labels` is the order of a row of its scores."""
-
     data: Data
     name: str
     function: Function
     batch_size: int
-    names: Mapping[str, str]
-    labels: Sequence[str] = ()
+    options: Options
     cache: Cache | None = None
-    reader: Reader | None = None  # once the test rows are answered
 
-    def test(self, rows: list[Row]) -> tuple[Answers, list[str]]:
-        """The answers to the test rows, and any warning about them."""
-        given = self._given(rows)
-        self.reader = Reader(self.data, self.names, self.labels, given, rows)
-        answers = self.reader.read(given, rows)
-        return answers, self.reader.check(given, answers, self.name)
+    def answers_to(self, asked: Mapping[str, list[Row]]) -> dict[str, Answers]:
+        """Its answers to the test rows and to each kind of probe."""
+        given = self._given(asked[TEST], None)
+        reader = Reader(self.data, self.options, given, asked[TEST])
+        answers = {TEST: reader.read(given, asked[TEST])}
+        reader.check(given, answers[TEST], self.name)
+        for kind, rows in asked.items():
+            if kind != TEST:
+                answers[kind] = reader.read(self._given(rows, reader), rows)
+        return answers
 
-    def ask(self, rows: list[Row]) -> Answers:
-        """Trials go host by host, so that a model which stops answering leaves some hosts whole."""
-        assert self.reader
-        turn: dict[str, int] = {}
-        order = np.argsort([turn.setdefault(getattr(row, "host", ""), len(turn)) for row in rows], kind="stable")
-        given = self._given([rows[n] for n in order])
-        return self.reader.read([given[n] for n in order.argsort()], rows)
-
-    def _given(self, rows: list[Row]) -> list[Any]:
+    def _given(self, rows: list[Row], reader: Reader | None) -> list[Any]:
+        """What it says of each row, unread. There is no `reader` until the test rows are answered."""
         shown = [as_shown(row, self.data.task) for row in rows]
-        keys: list[Any] = list(map(text_key, shown)) if self.cache else list(range(len(rows)))
-        known = self._cached(keys, rows)
-        first_with: dict[Any, int] = {}
-        to_ask = [n for n, key in enumerate(keys) if key not in known and first_with.setdefault(key, n) == n]
-        is_checked = bool(self.reader or known)
+        keys = [text_key(row) if self.cache else row["id"] for row in shown]
+        known = self._cached(keys, rows, reader)
+        to_ask = list({key: n for n, key in enumerate(keys) if key not in known}.values())
+        looks_readable = bool(reader or known)
         with progress_bar(None, f"asking {self.name}", len(to_ask), "row") as bar:
             for start in range(0, len(to_ask), self.batch_size):
                 batch = to_ask[start : start + self.batch_size]
-                known |= zip([keys[n] for n in batch], self._batch([shown[n] for n in batch]), strict=True)
+                given: list[Any] = []
+                try:
+                    given.extend(self._ask([shown[n] for n in batch]))
+                finally:  # a generator may fail half way
+                    if self.cache:
+                        self.cache.add(zip([shown[n] for n in batch], given[: len(batch)], strict=False))
+                known |= zip([keys[n] for n in batch], given, strict=True)
                 bar.update(len(batch))
-                if not is_checked:
-                    so_far = to_ask[: start + len(batch)]
-                    is_checked = self._check_form([known[keys[n]] for n in so_far], [rows[n] for n in so_far])
+                if not looks_readable and len(known) >= FEWEST_ROWS:
+                    self._check_form(list(known.values()), [rows[n] for n in to_ask[: len(known)]])
+                    looks_readable = True
         return [known[key] for key in keys]
 
-    def _cached(self, keys: list[str], rows: list[Row]) -> dict[Any, Any]:
+    def _ask(self, shown: list[dict[str, Any]]) -> Iterator[Any]:
+        returned: Any = self.function([dict(row) for row in shown])
+        if isinstance(returned, Mapping) and len(shown) == 1:  # as some pipelines answer a list of one
+            returned = [returned]
+        is_a_list = np.iterable(returned) and not isinstance(returned, str | Mapping)
+        count = 0
+        if is_a_list and (isinstance(returned, Iterator) or len(returned) == len(shown)):
+            for answer in returned:
+                count += 1
+                yield answer
+        if count != len(shown):
+            cause = f"{self.name} was given {len(shown)} rows, and returned {str(returned)[:60]!r}"
+            raise InputError(f"{cause}; it must return a list with one answer for each row")
+
+    def _check_form(self, given: list[Any], rows: list[Row]) -> None:
+        """If none of the first answers can be read, no more are asked for."""
+        reader = Reader(self.data, self.options, given, rows)
+        answers = reader.read(given, rows)
+        if not (reader.convention.is_undecided or answers.answered.any()):
+            reader.check(given, answers, self.name)
+
+    def _cached(self, keys: list[str], rows: list[Row], reader: Reader | None) -> dict[str, Any]:
         """Only an answer that can be read counts as known. So an error in words is asked again."""
-        stored = self.cache.answers if self.cache else {}
-        found = [n for n, key in enumerate(keys) if key in stored]
-        given, their_rows = [stored[keys[n]] for n in found], [rows[n] for n in found]
-        reader = self.reader or Reader(self.data, self.names, self.labels, given, their_rows)
-        classes = reader.read(given, their_rows).classes[0]
-        return {
-            keys[n]: stored[keys[n]]
-            for n, x in zip(found, classes, strict=True)
-            if x >= 0 or reader.convention.is_undecided
-        }
+        if not self.cache:
+            return {}
+        stored = {key: row for key, row in zip(keys, rows, strict=True) if key in self.cache.answers}
+        given, rows = [self.cache.answers[key] for key in stored], list(stored.values())
+        reader = reader or Reader(self.data, self.options, given, rows)
+        usable = np.flatnonzero(reader.read(given, rows).answered | reader.convention.is_undecided)
+        if len(usable) and self.cache.needs_a_check:
+            self.cache.needs_a_check = False
+            some = usable[:_CHECKED_ROWS]
+            if self._has_changed(reader, [given[n] for n in some], [rows[n] for n in some]):
+                remedy = 'give it a new name, as in model={"second": ...}, or use another file'
+                raise InputError(f"{self.name} no longer answers as {self.cache.path} has it; {remedy}")
+        keys = list(stored)
+        return {keys[n]: given[n] for n in usable}
 
-    def _batch(self, shown: list[dict[str, Any]]) -> list[Any]:
-        given: list[Any] = []
-        try:
-            returned = self.function([dict(row) for row in shown])
-            if not isinstance(returned, str | Mapping) and np.iterable(returned):
-                for answer in returned:  # a generator may fail half way
-                    given.append(answer)
-            elif len(shown) == 1 and isinstance(returned, Mapping):  # as some pipelines answer a list of one
-                given.append(returned)
-            if len(given) != len(shown):
-                given.clear()  # which rows they answer is unknown
-                cause = f"{self.name} was given {len(shown)} rows, and returned {str(returned)[:60]!r}"
-                raise InputError(f"{cause}; it must return a list with one answer for each row")
-        finally:
-            if self.cache:
-                self.cache.add(zip(shown, given, strict=False))
-        return given
+    def _has_changed(self, reader: Reader, cached: list[Any], rows: list[Row]) -> bool:
+        """Whether its answers now differ from the cached ones, clearly more than they differ from its own."""
 
-    def _check_form(self, given: list[Any], rows: list[Row]) -> bool:
-        """Whether these first answers show that the rest are worth asking for."""
-        reader = Reader(self.data, self.names, self.labels, given, rows)
-        if reader.convention.is_undecided or (reader.read(given, rows).classes >= 0).any():
-            return True
-        if len(rows) >= _FIRST_CHECK:
-            raise InputError(reader.why_unread(given, rows, self.name))
-        return False
+        def probabilities(given: list[Any]) -> np.ndarray:
+            answers = reader.read(given, rows)
+            return np.where(np.isnan(answers.log_probs), answers.votes, np.exp(answers.log_probs))
+
+        def ask_again() -> np.ndarray:
+            shown = [as_shown(row, self.data.task) for row in rows]
+            starts = range(0, len(rows), self.batch_size)
+            return probabilities([x for start in starts for x in self._ask(shown[start : start + self.batch_size])])
+
+        now = ask_again()
+        distances = np.nan_to_num(abs(now - probabilities(cached)).max(1))
+        if distances.max() > 0.01:  # it may be a model that samples
+            distances -= np.nan_to_num(abs(now - ask_again()).max(1))
+        error = standard_error((distances - distances.mean()) / len(rows), None)
+        return Estimate(float(distances.mean()), error).above(0.005)

@@ -1,121 +1,100 @@
 """Answers that were made elsewhere: in prediction files, where a row's id says what was changed, or in a column."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from auditing.asking.copies import COPIES, reordered
 from auditing.asking.plan import Plan
-from auditing.asking.reading import Answers, Reader, as_seeds
-from auditing.asking.trials import CUES, SAME, trial_of
-from auditing.features import CHOICE
+from auditing.asking.probes import CUES, TEST, Probe, probe_with_id
+from auditing.asking.reading import Answers, Options, Reader
 from auditing.rows import Data
 from data.cli import InputError, note
 from data.predictions import by_id
 from data.sampling import stable_hash
 from data.tasks import Row, offered
 
-ReaderFor = Callable[[Sequence[Any], Sequence[Row]], Reader]  # from the answers to the test rows
 
-
-def _probe_row(row_id: str, tests: Mapping[str, Row], data: Data, seed: int) -> tuple[str, Row] | None:
-    """The probe that an id belongs to, and its row as far as the id tells it. This reads any release's ids."""
-    fields = "|".join(map(re.escape, sorted([*data.task.fields, CHOICE, ""], key=len, reverse=True)))
-    probes = rf"#(?:({'|'.join(COPIES)})\Z|({CUES}|{SAME}):({fields}):)"
-    for found in re.finditer(probes, row_id):
-        host = tests.get(row_id[: found.start()])
-        if host is None:
-            continue
-        row = Row(host | {"id": row_id}, "")  # with no place, since its text is not the one that was asked
-        if found[2]:
-            return found[2], trial_of(row, host["id"], found[3], row_id[found.end() :])
-        return found[1], reordered(host, data.task, seed) if found[1] == "reordered" else row
-    return None
-
-
-def _sorted_lines(
-    path: Path, lines: Mapping[str, Row], tests: Mapping[str, Row], data: Data, plan: Plan, seed: int
-) -> dict[str, dict[str, tuple[Row, Row]]]:
-    """By probe and id: the row, and the line that answers it."""
-    planned = {row["id"]: (probe, row) for probe, rows in plan.asked.items() for row in rows}
-    found: dict[str, dict[str, tuple[Row, Row]]] = {}
-    for row_id, line in lines.items():
-        known = planned.get(row_id)
-        if not known and row_id not in tests:
-            known = _probe_row(row_id, tests, data, seed)
-        if known:
-            found.setdefault(known[0], {})[row_id] = known[1], line
-    used = sum(map(len, found.values()))
-    if not used:
-        raise InputError(f"{path} has no id of the test rows or the probes, such as {plan.asked['test'][0]['id']!r}")
-    if used < len(lines):
-        note(f"{path}: using {used} of its {len(lines)} predictions; the others are not among the rows scored")
-    return found
-
-
-def _with_their_choices(trials: list[Any], data: Data, seed: int) -> list[Row]:
+def _give_choices(trials: list[Probe], data: Data, seed: int) -> list[Probe]:
     """Version 0.2's ids don't say which choice got the word. It went by a row's place among those that it changed."""
-    if not data.task.choices or all(trial.field in data.task.choices for trial in trials):
-        return trials
-    hosts = list(dict.fromkeys(trial.host for trial in trials))
-    if [trial.host for trial in trials] != hosts * (len(trials) // len(hosts)):
-        note("the answers to version 0.2's cues.jsonl are out of that file's order, and are left out; predict today's")
+    bases = list(dict.fromkeys(trial.base for trial in trials))
+    if [trial.base for trial in trials] != bases * (len(trials) // len(bases)):
+        note("The answers to version 0.2's cues.jsonl are out of that file's order, and are left out. Predict today's.")
         return []
-    tagged: list[Row] = []
     for n, trial in enumerate(trials):
-        place = n % len(hosts)
+        place = n % len(bases)
         wrong = [field for field in offered(trial, data.task.choices) if field != trial["label"]]
-        field = trial["label"] if stable_hash(seed, place) % 2 else wrong[place % len(wrong)]
-        tagged.append(trial_of(trial, trial.host, field, trial.text))
-    return tagged
+        trial.field = trial["label"] if stable_hash(seed, place) % 2 else wrong[place % len(wrong)]
+    return trials
+
+
+def _check_gold(data: Data, lines: Sequence[Row | None], rows: list[Row]) -> None:
+    """`by_id` knows the gold labels only by their names. A choice may also be a letter, a number or its text."""
+    labels = [line.get("label") if line else None for line in lines]
+    gold = Reader(data, Options({}), labels, rows).read(labels, rows)
+    for line, row, votes in zip(lines, rows, gold.votes, strict=True):
+        if line and votes[data.test.class_of(row["label"])] == 0:
+            raise InputError(
+                f"{line.where}: the gold label is not that of {row.where}; give predictions for these rows"
+            )
 
 
 def from_files(
-    files: Sequence[tuple[Path, list[Row]]], name: str, data: Data, plan: Plan, reader_for: ReaderFor, seed: int
-) -> tuple[dict[str, Answers], list[str]]:
-    """One model's answers by probe, and any warnings. Several files for the same rows are its seeds, in order."""
+    files: Sequence[tuple[Path, list[Row]]], name: str, data: Data, plan: Plan, options: Options, seed: int
+) -> list[dict[str, Answers]]:
+    """Each seed's answers, by kind of probe. Several files for the same rows are seeds, in order."""
     test_rows = data.rows_of(data.test.rows)
     tests = {row["id"]: row for row in test_rows}
-    seeds: dict[str, list[dict[str, tuple[Row, Row]]]] = {}
-    for path, lines in files:
-        for probe, found in _sorted_lines(path, by_id(test_rows, lines), tests, data, plan, seed).items():
-            seeds.setdefault(probe, []).append(found)
-    if "test" not in seeds:
+    planned = {row["id"]: (kind, row) for kind, rows in plan.asked.items() for row in rows}
+    rows: dict[str, dict[str, Any]] = defaultdict(dict, {TEST: {row["id"]: row for row in plan.asked[TEST]}})
+    lines: dict[str, list[dict[str, Row]]] = defaultdict(list)  # by kind: each seed's, by id
+    for path, its_lines in files:
+        by_kind: dict[str, dict[str, Row]] = defaultdict(dict)
+        for row_id, line in by_id(test_rows, its_lines).items():
+            known = planned.get(row_id) or probe_with_id(row_id, tests, data.task, seed)
+            if known:
+                kind, rows[known[0]][row_id] = known
+                by_kind[kind][row_id] = line
+        used = sum(map(len, by_kind.values()))
+        if not used:
+            raise InputError(f"{path} has no id of the test rows or the probes, such as {test_rows[0]['id']!r}")
+        if used < len(its_lines):
+            note(f"{path}: using {used:,} of its {len(its_lines):,} predictions; the others are not among these rows.")
+        for kind, some in by_kind.items():
+            lines[kind].append(some)
+
+    if TEST not in lines:
         raise InputError(f"{name} answers only probes; add the predictions for the test rows themselves")
-
-    answers, warnings = {}, []
-    readers: list[Reader] = []
-    for probe in sorted(seeds, key=lambda probe: probe != "test"):
-        if len(seeds[probe]) != len(seeds["test"]):
-            cause = f"--predictions has {len(seeds['test'])} files of test rows, and {len(seeds[probe])} of {probe}"
+    asked = {kind: list(rows[kind].values()) for kind in lines}
+    for kind in lines:
+        if len(lines[kind]) != len(lines[TEST]):
+            cause = f"--predictions has {len(lines[TEST])} files of test rows, and {len(lines[kind])} of {kind}"
             raise InputError(f"{cause}; give each seed one of each, in the same order, or name models as NAME=FILE")
-        row_of = {row_id: row for found in seeds[probe] for row_id, (row, _) in found.items()}
-        planned = [row for row in plan.asked.get(probe, ()) if row["id"] in row_of]
-        rows = planned if len(planned) == len(row_of) else list(row_of.values())
-        if probe == CUES:
-            rows = _with_their_choices(rows, data, seed)
-        read = []
-        for n, found in enumerate(seeds[probe] if rows else ()):
-            given = [dict(found[row["id"]][1]) if row["id"] in found else None for row in rows]
-            if probe == "test":
-                readers.append(reader_for(given, rows))
-            read.append(readers[n].read(given, rows))
-            if probe == "test":
-                warnings += readers[n].check(given, read[-1], name)
-        if read:
-            answers[probe] = as_seeds(read)
-    if len(answers["test"].rows) < len(plan.asked["test"]):
-        share = f"{len(answers['test'].rows):,} of {len(plan.asked['test']):,}"
-        note(f"{name} has predictions for {share} test rows, and is scored on those")
-    return answers, warnings
+        if kind == CUES and data.task.choices and asked[CUES][-1].field not in data.task.choices:
+            asked[CUES] = _give_choices(asked[CUES], data, seed)
+
+    seeds = []
+    for n, test_lines in enumerate(lines[TEST]):
+        if len(test_lines) < len(asked[TEST]):
+            hint = "; if they are a sample of --eval-limit, give that here too"
+            note(f"{name} has predictions for only {len(test_lines):,} of the {len(asked[TEST]):,} test rows{hint}.")
+        given = {kind: [lines[kind][n].get(row["id"]) for row in asked[kind]] for kind in lines}
+        if data.task.choices:
+            _check_gold(data, given[TEST], asked[TEST])
+        reader = Reader(data, options, given[TEST], asked[TEST])
+        seeds.append({kind: reader.read(given[kind], asked[kind]) for kind in lines if asked[kind]})
+        seeds[-1][TEST] = replace(seeds[-1][TEST], missing=len(asked[TEST]) - len(test_lines))
+        reader.check(given[TEST], seeds[-1][TEST], name)
+    return seeds
 
 
-def from_column(column: str, plan: Plan, reader_for: ReaderFor) -> tuple[dict[str, Answers], list[str]]:
-    rows = plan.asked["test"]
+def from_column(column: str, data: Data, plan: Plan, options: Options) -> dict[str, Answers]:
+    rows = plan.asked[TEST]
     if not any(column in row for row in rows):
         raise InputError(f"{rows[0].where}: no field {column!r} among: {', '.join(rows[0])}; name the predictions' own")
     given = [row.get(column) for row in rows]
-    reader = reader_for(given, rows)
-    test = reader.read(given, rows)
-    return {"test": test}, reader.check(given, test, column)
+    reader = Reader(data, options, given, rows)
+    answers = reader.read(given, rows)
+    reader.check(given, answers, column)
+    return {TEST: answers}

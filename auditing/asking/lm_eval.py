@@ -1,106 +1,167 @@
-"""lm-evaluation-harness's --log_samples: multiple-choice questions, and a model's log-likelihoods."""
+"""One of lm-evaluation-harness's sample logs, as examples and a model's predictions for them."""
 
 import re
 import string
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
-from data.cli import InputError, note
+from data.cli import InputError
 from data.formats.choices import choice_columns, numbered_fields
+from data.formats.nested import reach
 from data.formats.records import read_rows
-from data.tasks import Row
+from data.sampling import stable_hash
+from data.tasks import Row, bare
 
-_FILE_NAME = re.compile(r"samples_(.+?)(_\d{4}-\d\d-\d\dT[\d.-]+)?\.jsonl(\.gz)?")
-_QUESTION_KEYS = ("question", "query", "ctx", "goal", "sentence", "input", "prompt")
-
-
-def logs_in(path: Path) -> list[Path]:
-    """A log, or those anywhere under a folder. Of one task's logs in one folder, only the latest counts."""
-    if not path.is_dir():
-        return [path]
-    found = sorted(file for file in path.rglob("samples_*") if _FILE_NAME.fullmatch(file.name))
-    latest = {(file.parent, _task_of(file)): file for file in found}
-    if not latest:
-        raise InputError(f"{path} has no samples_*.jsonl; run lm_eval with --log_samples and --output_path")
-    if len(latest) < len(found):
-        note(f"{path}: {len(found) - len(latest)} earlier logs of the same tasks are left out")
-    return list(latest.values())
+LOG_NAME = re.compile(r"samples_(.+?)(_\d{4}-\d\d-\d\dT[\d.-]+)?\.jsonl(\.gz)?")
+_KEYS = ("doc_id", "doc", "target", "arguments", "filtered_resps")
 
 
-def _task_of(path: Path) -> str:
-    named = _FILE_NAME.fullmatch(path.name)
+@dataclass(frozen=True)
+class DocFields:
+    """The fields of `doc` that the user named."""
+
+    context: Sequence[str]
+    target: Sequence[str]
+    choices: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Log:
+    rows: list[Row]
+    predictions: list[Row]
+    scores_whole_choices: bool  # and not their letters; a sum of log-likelihoods then favours the short ones
+    acc_norm: list[float]
+
+
+def task_of(path: Path) -> str:
+    named = LOG_NAME.fullmatch(path.name)
     return named[1] if named else path.stem
 
 
-def _choices_in(doc: dict[str, Any], letters: list[str]) -> list[Any] | None:
-    """The texts that the letters stand for, from the data set's own row."""
-    by_name = {key.lower(): value for key, value in doc.items()}
-    for name_of in (str.lower, "option_{}".format, "op{}".format):
-        names = [name_of(letter).lower() for letter in letters]
-        if all(isinstance(by_name.get(name), str | int | float) for name in names):
-            return [by_name[name] for name in names]
-    for key in sorted(doc, key=lambda key: not re.search("choice|option|ending", key.lower())):
-        texts = choice_columns(doc[key])[0]
-        if isinstance(texts, list) and len(texts) == len(letters) and list(map(str, texts)) != letters:
-            return texts
-    return None
-
-
-def _question(line: Row, task: str) -> tuple[Row, list[float]]:
+def _requests(line: Row) -> tuple[list[str], list[str], list[float]]:
+    """The prompt, the continuation and the log-likelihood of each choice."""
+    if not line.keys() >= set(_KEYS):
+        raise InputError(f"{line.where} is no line of a sample log; give lm_eval's samples_*.jsonl, or their folder")
     try:
         requests = list(line["arguments"].values()) if isinstance(line["arguments"], dict) else line["arguments"]
         requests = [list(request.values()) if isinstance(request, dict) else request for request in requests]
-        scores = [float(score) for score, _ in line["filtered_resps"]]
-        asked = [(prompt, ending.strip(), score) for (prompt, ending), score in zip(requests, scores, strict=True)]
-        asked = [request for request in asked if request[0]] or asked  # acc_mutual_info asks each again, with no prompt
-        prompts, endings, scores = map(list, zip(*asked, strict=True))
+        scored = zip(requests, line["filtered_resps"], strict=True)
+        asked = [(prompt, ending.strip(), float(score)) for (prompt, ending), (score, _) in scored]
     except (ValueError, TypeError, AttributeError):
-        endings = []
-    if len(endings) < 2:
+        asked = []
+    asked = [request for request in asked if request[0]] or asked  # acc_mutual_info asks each again, with no prompt
+    if len(asked) < 2:
         remedy = "for generated answers, give the data with --train and the answers with --predictions"
-        raise InputError(
-            f"{line.where}: no log-likelihood for each choice, so this is no multiple_choice task; {remedy}"
-        )
-
-    doc = line["doc"] if isinstance(line["doc"], dict) else {}
-    own_question = next((doc[key] for key in _QUESTION_KEYS if isinstance(doc.get(key), str)), None)
-    question, choices = own_question or prompts[0], endings  # a prompt may also hold examples, or the choices
-    letters = [ending.strip("().") for ending in endings]
-    if len(set(prompts)) > 1:  # as in WinoGrande, where the beginnings differ and the ending is shared
-        question, choices = endings[0], prompts
-    elif "".join(letters).lower() == string.ascii_lowercase[: len(letters)]:
-        choices = _choices_in(doc, letters) or []
-        if not choices:
-            raise InputError(f"{line.where}: the answers are letters, and `doc` has no list of {len(letters)} choices")
-    row = {"id": f"{task}/{line['doc_id']}", "file": task, "question": question, "choices": choices}
-    return Row(row | {"label": f"choice{_gold(line, endings, scores) + 1}"}, line.where), scores
+        raise InputError(f"{line.where}: no log-likelihood for each choice, so no multiple_choice task; {remedy}")
+    prompts, endings, scores = map(list, zip(*asked, strict=True))
+    return prompts, endings, scores
 
 
-def _gold(line: Row, endings: list[str], scores: list[float]) -> int:
-    """`target` is an index or an ending. Where it could be either, the harness's own `acc` tells which."""
+def _gold(line: Row, endings: list[str], picked: int) -> int:
+    """`target` is an index or a continuation. The reading must agree with the log's own `acc`."""
     target = str(line["target"]).strip()
-    possible = [n for n, ending in enumerate(endings) if target == ending]
-    possible += [n for n in range(len(endings)) if target == str(n)]
-    if not possible and len(set(endings)) == 1 and (len(endings) == 2 or line.get("acc")):
-        possible = list(range(len(endings)))
-    picked = scores.index(max(scores))
-    possible.sort(key=lambda n: "acc" in line and (n == picked) != bool(line["acc"]))
+    possible = [n for n in range(len(endings)) if target in (str(n), f"[{n}]")]
+    possible += [n for n, ending in enumerate(endings) if target == ending]
     if not possible:
-        raise InputError(f"{line.where}: the target {target[:60]!r} is not one of the choices, or its index")
-    return possible[0]
+        raise InputError(f"{line.where}: the target {target[:60]!r} is not one choice; give a task with one right")
+    agreeing = [n for n in possible if line.get("acc", n == picked) == (n == picked)]
+    if not agreeing or (len(set(endings)) == 1 and len(agreeing) > 1):
+        cause = "its `acc` does not go with one right choice, as where several are right"
+        raise InputError(f"{line.where}: {cause}; give a task with one, such as truthfulqa_mc1")
+    return agreeing[0]
 
 
-def read_log(path: Path) -> tuple[list[Row], list[Row]]:
-    """The questions, and a line of predictions for each."""
-    needed = ["doc_id", "doc", "target", "arguments", "filtered_resps"]
-    questions, lines = {}, {}
-    for line in read_rows(path, needed):
-        if not line.keys() >= set(needed):
-            raise InputError(
-                f"{line.where} is no line of a sample log; give lm_eval's samples_*.jsonl, or their folder"
-            )
-        row, scores = _question(line, _task_of(path))
-        logits = dict(zip(numbered_fields(len(scores)), scores, strict=True))
-        questions[row["id"]] = row
-        lines[row["id"]] = Row({"id": row["id"], "prediction": None, "logits": logits}, line.where)
-    return list(questions.values()), list(lines.values())
+def _from_doc(line: Row, fields: Sequence[str]) -> list[Any]:
+    doc = Row(line["doc"])
+    for field in fields:
+        if field not in doc:
+            reach(doc, field)
+        if field not in doc:
+            raise InputError(f"{line.where}: `doc` has no field {field!r}; name one of {', '.join(line['doc'])}")
+    return [doc[field] for field in fields]
+
+
+def _lettered_choices(line: Row, prompt: str, count: int, fields: Sequence[str]) -> list[str]:
+    """What the letters stand for: the prompt's last lines that begin with them, or else the named fields."""
+    choices: list[str] = []
+    for letter in reversed(string.ascii_uppercase[:count]):
+        for match in list(re.finditer(rf"(?m)^ *\(?{letter}[.):] ", prompt))[-1:]:
+            prompt, text = prompt[: match.start()], prompt[match.end() :]
+            choices.insert(0, text.strip() if choices else text.partition("\n")[0].strip())
+    if len(choices) < count and fields:
+        values = _from_doc(line, fields)
+        choices = values if len(values) > 1 else choice_columns(values[0])[0]
+    if not isinstance(choices, list) or len(choices) != count:
+        cause = "the answers are letters, and the prompt has no line for each"
+        raise InputError(f"{line.where}: {cause}; name the choices' fields in `doc` with --choices")
+    return choices
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value.strip()
+    elif isinstance(value, dict):
+        for inner in value.values():
+            yield from _strings(inner)
+
+
+def _question(line: Row, prompt: str, choices: Sequence[str]) -> str:
+    """The texts of `doc` that the prompt shows. That keeps a passage, and leaves out the few-shot examples."""
+    shown = {text for text in _strings(line["doc"]) if " " in text and text not in choices and bare(text) in prompt}
+    whole = [text for text in shown if not any(text in other for other in shown - {text})]
+    return "\n".join(sorted(whole, key=lambda text: prompt.rfind(bare(text)))) or prompt.rpartition("\n\n")[2]
+
+
+def _as_choices(line: Row, prompts: list[str], endings: list[str], fields: DocFields) -> tuple[str, list[str]]:
+    if len(set(prompts)) > 1:  # as in WinoGrande, where the beginnings differ and the continuation is shared
+        start = commonprefix(prompts)
+        start = start[: len(start) - len(re.split(r"\s", start)[-1])]
+        choices = [prompt.removeprefix(start) for prompt in prompts]
+        question = start.rpartition("\n\n")[2] + f"_ {endings[0]}"
+    else:
+        is_lettered = _are_letters(endings)
+        choices = _lettered_choices(line, prompts[0], len(endings), fields.choices) if is_lettered else endings
+        question = _question(line, prompts[0], choices)
+    return "\n".join(map(str, _from_doc(line, fields.context))) or question, choices
+
+
+def _are_letters(endings: Sequence[str]) -> bool:
+    return [ending.strip("().").upper() for ending in endings] == list(string.ascii_uppercase[: len(endings)])
+
+
+def read_log(path: Path, fields: DocFields) -> Log:
+    lines = read_rows(path, _KEYS)
+    requests = list(map(_requests, lines))
+    picks = [scores.index(max(scores)) for _, _, scores in requests]
+    golds = list(map(_gold, lines, [endings for _, endings, _ in requests], picks))
+    is_lettered = _are_letters(requests[0][1])
+    different = {tuple(endings) if len(set(prompts)) == 1 else prompts[0] for prompts, endings, _ in requests}
+    has_labels = len(different) == 1 < len(lines) and not is_lettered
+    if has_labels and not fields.target:
+        remedy = f"name its text with --target, and any --context, among the fields {', '.join(lines[0]['doc'])}"
+        raise InputError(f"{path.name}: every row has the same answers, so it is classification; {remedy}")
+    if fields.target and not has_labels:
+        raise InputError(f"{path.name} is multiple choice; audit it without --target")
+
+    # Where each choice is scored apart, the model sees no order. So a right choice that is always first is no cue.
+    should_mix = not is_lettered and len(set(golds)) == 1
+    rows, predictions = [], []
+    for line, (prompts, endings, scores), picked, gold in zip(lines, requests, picks, golds, strict=True):
+        row = Row({"id": f"{task_of(path)}/{line['doc_id']}", "file": task_of(path)}, line.where)
+        names = endings
+        if has_labels:
+            named = [*fields.context, *fields.target]
+            row.update(zip(named, _from_doc(line, named), strict=True))
+        else:
+            row["question"], choices = _as_choices(line, prompts, endings, fields)
+            order = sorted(range(len(choices)), key=lambda n: stable_hash(choices, n) if should_mix else n)  # noqa: B023
+            row["choices"] = [choices[n] for n in order]
+            names = [numbered_fields(len(order))[order.index(n)] for n in range(len(order))]
+        rows.append(row.replaced({"label": names[gold]}))
+        answer = {"id": row["id"], "prediction": names[picked], "logits": dict(zip(names, scores, strict=True))}
+        predictions.append(Row(answer, line.where))
+    acc_norm = [line["acc_norm"] for line in lines if "acc_norm" in line]
+    return Log(rows, predictions, not (is_lettered or has_labels), acc_norm)

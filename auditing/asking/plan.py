@@ -1,128 +1,81 @@
-"""What a model is asked: the test rows, and how the rows beyond them are shared among the probes."""
+"""What every model is asked: the test rows, and how the rows beyond them are shared among the probes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from auditing.asking.copies import COPIES, changed_copies
-from auditing.asking.trials import (
-    CUES,
-    FEWEST_HOSTS,
-    FEWEST_NEUTRAL_WORDS,
-    NEUTRAL_WORDS,
-    SAME,
-    TAG,
-    UNCHANGED,
-    Trial,
-    Trials,
-)
-from auditing.cues import RIGHT, Cue, leading, make_cue
-from auditing.features import CHOICE, choice_rules
+from auditing.asking.probes import COPIES, CUES, OTHER_CONTEXT, REORDERED, REPEAT, SAME, TEST, changed_copies
+from auditing.asking.trials import cue_trials, movable_rows, same_trials
+from auditing.cues import RIGHT, Cue, make_cue
+from auditing.features import Feature
 from auditing.rows import Data
-from auditing.words import is_unspaced
-from data.sampling import sample
-from data.tasks import Row, Task
 
-BUDGET = 1500  # rows beyond the test rows
-_MOST_WORDS = 30
-_MOST_HOSTS = 64
-_MOST_SAME_HOSTS = 80  # with labels alone, it takes 60 to show that two words are within 5 points
-_DECIDE_NOTHING = ("shuffled", "no-context")
+_MOST_ROWS = 1500  # beyond the test rows
+_MOST_WORDS = 20  # besides the user's own
 
 
 @dataclass(frozen=True)
 class Plan:
-    cues: list[Cue]  # those that each get an answer
-    places: np.ndarray  # of the test rows that the model is asked, among all rows
-    asked: dict[str, list[Row]]  # "test", and each probe
+    places: np.ndarray  # of the test rows that a model is asked, among all rows; sorted
+    asked: dict[str, list]  # those rows under TEST, and each kind of probe
 
 
-def cues_to_test(data: Data, cues: Sequence[Cue], named: Sequence[Cue]) -> list[Cue]:
-    """The user's, all that are not words, and the words that are worth most. No two of those share a word."""
-    lexical = [cue for cue in cues if cue.feature.is_lexical]
-    words: list[Cue] = []
-    taken: set[tuple[str, str]] = set()
-    for cue in dict.fromkeys([*leading(lexical, 8), *lexical]):
-        text = cue.feature.text
-        parts = {(cue.feature.field, part) for part in ([text] if is_unspaced(text) else text.split())}
-        if len(words) < _MOST_WORDS and not parts & taken:
-            words.append(cue)
-            taken |= parts
-    words.sort(key=lambda cue: -cue.worth)
-    chosen = [*named, *words, *(cue for cue in cues if not cue.feature.is_lexical)]
+def cues_to_test(data: Data, cues: Sequence[Cue], rules: Sequence[Feature]) -> list[Cue]:
+    """The user's words, all matters of form, and the most important words, of which the suspect come first."""
+    named = [cue for cue in cues if cue.is_named]
+    words = sorted((cue for cue in cues if not (cue.feature.measure or cue.is_named)), key=lambda cue: not cue.fails)
     if data.task.choices:  # a model may lean on these whatever the data is like
-        found = {cue.name for cue in chosen if cue.label == RIGHT}
-        chosen += [make_cue(data, rule, RIGHT, False) for rule in choice_rules(data) if rule.name not in found]
-    return list(dict.fromkeys(chosen))
+        known = {cue.feature.name: cue for cue in cues if cue.label == RIGHT}
+        forms = [known.get(rule.name) or make_cue(data, rule, RIGHT, is_confirmed=False) for rule in rules]
+    else:
+        forms = [cue for cue in cues if cue.feature.measure]
+    return named + forms + words[:_MOST_WORDS]
 
 
-def probe_sizes(
-    task: Task, rows: int, has_cues: bool, same: int, probe_size: int | None, max_rows: int | None
-) -> dict[str, int]:
-    """The rows for "test" and for each probe, given the number of test `rows` and of --same words."""
-    sizes = {"reordered": 300} if task.choices else {"shuffled": 40}
-    if task.context:
-        sizes |= {"no-context": 40, "other-context": 200, "repeat": 50}
-    sizes = {probe: min(size, rows) for probe, size in sizes.items()}
-    sizes[SAME] = same * min(rows, _MOST_SAME_HOSTS, max(FEWEST_HOSTS, BUDGET // 3 // max(same, 1)))
-    sizes[CUES] = max(0, BUDGET - sum(sizes.values())) * has_cues
-    obeyed = [probe for probe in sizes if probe in COPIES and probe != "repeat" and probe_size]
-    for probe in obeyed:
-        sizes[probe] = min(probe_size or 0, rows)
+def _sizes(data: Data, rows: int, same: int, probe_size: int | None, max_rows: int | None) -> dict[str, int]:
+    """How many rows each kind of probe gets, for so many test `rows` and --same words."""
+    sizes = {REORDERED: 300} if data.task.choices else {"shuffled": 40}
+    if data.task.context:
+        sizes |= {OTHER_CONTEXT: 200, "no-context": 40}
+    fixed = dict.fromkeys(sizes, probe_size or 0)
+    sizes |= {REPEAT: 50} if data.task.context else {}
+    sizes |= {SAME: min(80 * same, 500), CUES: 750}  # it takes some 80 rows to show that under 5% of answers turn
+
+    room = _MOST_ROWS if max_rows is None else max(max_rows - rows, max_rows * 3 // 5)
+    scale = room / sum(sizes.values())
     if max_rows is None:
-        return {"test": rows, **sizes}
-
-    room = max(max_rows - rows, max_rows * 3 // 5)  # for the probes
-    flexible = sizes.keys() - set(obeyed)
-    for shrinking in (flexible & set(_DECIDE_NOTHING), flexible, set(obeyed)):
-        over, held = sum(sizes.values()) - room, sum(sizes[probe] for probe in shrinking)
-        for probe in shrinking if over > 0 and held else ():
-            sizes[probe] = sizes[probe] * max(0, held - over) // held
-    if sizes[CUES] < FEWEST_HOSTS * (FEWEST_NEUTRAL_WORDS + 2):
-        sizes[CUES] = 0
-    test = min(rows, max_rows - sum(sizes.values()))
-    sizes = {probe: min(size, test) if probe in COPIES else size for probe, size in sizes.items()}
-    if sizes[CUES]:
-        sizes[CUES] += max_rows - test - sum(sizes.values())
-    return {"test": test, **sizes}
+        scale = min(1, scale)
+    sizes = {kind: int(size * scale) for kind, size in sizes.items()}
+    if probe_size and max_rows is None:
+        sizes |= fixed
+    elif probe_size:
+        sizes |= {kind: min(sizes[kind], probe_size) for kind in fixed}
+    return sizes
 
 
-def cue_trials(trials: Trials, cues: Sequence[Cue], hosts: Sequence[Trial], most: int) -> list[Row]:
-    """The rows of the probe CUES, at `most` so many. If that is too few for all cues, the last cues are left out."""
-    insertable = [cue for cue in cues if cue.feature.within]
-    neutral_words = NEUTRAL_WORDS
-    while insertable:
-        neutral = trials.neutral_changes(insertable, neutral_words)
-        changes = list(dict.fromkeys([UNCHANGED, *map(trials.change_for, insertable), *neutral]))
-        count = min(len(hosts), _MOST_HOSTS * max(1, most // BUDGET), most // len(changes))
-        if count >= min(FEWEST_HOSTS, max(len(hosts), 2)):
-            return trials.make(CUES, changes, hosts[:count])
-        if neutral_words == FEWEST_NEUTRAL_WORDS:
-            insertable.pop()
-        neutral_words = FEWEST_NEUTRAL_WORDS
-    return []
-
-
-def plan_probes(
-    trials: Trials,
-    cues: list[Cue],
-    same: Sequence[str],
+def make_plan(
+    data: Data,
     places: np.ndarray,
-    sizes: Mapping[str, int],
-    hosts: Sequence[Trial],
+    features: Sequence[Feature],
+    cues: Sequence[Cue],
+    same: Sequence[str],
+    probe_size: int | None,
+    max_rows: int | None,
+    seed: int,
 ) -> Plan:
-    """`places` are the test rows that may be used."""
-    data = trials.data
-    place_of = {data.rows[n]["id"]: n for n in places.tolist()}
-    test = sample(data.rows_of(places), sizes["test"])
-    asked = {"test": test, CUES: cue_trials(trials, cues, hosts, sizes[CUES])}
+    """`places` are the test rows that may be used. What the probes leave of `max_rows` goes to the test rows."""
+    sizes = _sizes(data, len(places), len(same), probe_size, max_rows)
+    bases = movable_rows(data, places, cues, seed) if same or any(cue.feature.field for cue in cues) else []
+    trials = {CUES: cue_trials(data, features, cues, bases, sizes[CUES], seed)}
     if same:
-        field = CHOICE if data.task.choices else data.task.target[0]
-        asked[SAME] = trials.make(SAME, [(field, TAG, word) for word in same], hosts[: sizes[SAME] // len(same)])
-    copied = sample(test, max(sizes.get(probe, 0) for probe in COPIES))
-    for probe in reversed(COPIES):  # those that decide something first, should the model stop answering
-        if sizes.get(probe):
-            asked[probe] = changed_copies(probe, sample(copied, sizes[probe]), data.task, trials.seed)
-    asked = {probe: rows for probe, rows in asked.items() if rows}
-    return Plan(cues, np.array([place_of[row["id"]] for row in test]), asked)
+        trials[SAME] = same_trials(data, places, same, bases, sizes[SAME] // len(same))
+
+    drawn = np.random.RandomState(seed).permutation(data.by_rank(places))
+    if max_rows:
+        spent = sum(map(len, trials.values())) + sum(min(sizes.get(kind, 0), len(places)) for kind in COPIES)
+        drawn = drawn[: max_rows - spent]
+    copies = {kind: changed_copies(kind, data.rows_of(drawn[: sizes.get(kind, 0)]), data.task, seed) for kind in COPIES}
+    places = np.sort(drawn)
+    asked = {TEST: data.rows_of(places), **copies, **trials}
+    return Plan(places, {kind: rows for kind, rows in asked.items() if rows})

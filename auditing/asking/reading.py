@@ -1,46 +1,66 @@
 """A model's answers, in whatever form they come, as classes and probabilities. One that is not clear is no answer."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from analysis import stats
-from auditing.asking.free_text import statements
+from auditing.asking.free_text import answer_in, without_thinking
 from auditing.python_tables import plain
 from auditing.rows import Data
 from data.cli import InputError, note
-from data.formats.answers import Convention, convention_of, is_answer
+from data.formats.answers import WRAPPING, convention_of
 from data.formats.nested import parsed
 from data.labels import better_map, is_numbered, label_name, map_to_give, plain_name
-from data.tasks import Row, Task, offered
+from data.tasks import Row, offered
 
-_SMALLEST = 1e-12  # a probability of zero has no logarithm
+SMALLEST = 1e-12  # a probability of zero has no logarithm
 
 
 @dataclass(frozen=True)
 class Answers:
-    """What one model said of some rows. Several files for the same rows are its seeds."""
+    """What one model said of some rows. An unanswered row has NaN."""
 
-    rows: list[Row]
-    classes: np.ndarray  # (seeds, rows), and -1 for no answer
-    log_probs: np.ndarray | None = None  # (seeds, rows, classes), and NaN where an answer had none
+    rows: list[Any]
+    votes: np.ndarray  # (rows, classes) the share of the model's seeds that give each class
+    log_probs: np.ndarray  # (rows, classes), and NaN where it gave no probabilities
+    missing: int = 0  # of the unanswered rows, those that its file has no line for
 
-    def seed(self, n: int) -> "Answers":
-        return Answers(self.rows, self.classes[[n]], None if self.log_probs is None else self.log_probs[[n]])
+    @property
+    def answered(self) -> np.ndarray:
+        return ~np.isnan(self.votes[:, 0])
 
-    def followed_by(self, more: "Answers") -> "Answers":
-        log_probs = None
-        if self.log_probs is not None and more.log_probs is not None:
-            log_probs = np.concatenate([self.log_probs, more.log_probs], axis=1)
-        return Answers(self.rows + more.rows, np.concatenate([self.classes, more.classes], axis=1), log_probs)
+    @property
+    def has_probabilities(self) -> bool:
+        """For every answered row. Nothing but zeros and ones are only labels."""
+        runners_up = np.sort(self.log_probs[self.answered])[:, -2]
+        return bool(len(runners_up) and runners_up.max() > np.log(SMALLEST) + 1)
 
 
-def as_seeds(seeds: Sequence[Answers]) -> Answers:
-    scored = [seed.log_probs for seed in seeds if seed.log_probs is not None]
-    log_probs = np.concatenate(scored) if len(scored) == len(seeds) else None
-    return Answers(seeds[0].rows, np.concatenate([seed.classes for seed in seeds]), log_probs)
+def _mean(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """Over the seeds that answered."""
+    counts = (~np.isnan(arrays)).sum(0)
+    return np.where(counts, np.nansum(arrays, 0) / counts.clip(min=1), np.nan)
+
+
+def pooled(seeds: Sequence[Mapping[str, Answers]]) -> dict[str, Answers]:
+    """Several seeds' answers to the same rows, as one model's."""
+    result = {}
+    for kind, first in seeds[0].items():
+        votes, log_probs = _mean([x[kind].votes for x in seeds]), _mean([x[kind].log_probs for x in seeds])
+        result[kind] = replace(first, votes=votes, log_probs=log_probs)
+    return result
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user says of how to read a model."""
+
+    names: Mapping[str, str]  # renames its labels
+    labels: Sequence[str] = ()  # the order of a row of scores
+    pattern: re.Pattern[str] | None = None  # finds the answer in its text
 
 
 @dataclass(frozen=True)
@@ -49,168 +69,20 @@ class _Said:
     scores: Mapping[str, float] = field(default_factory=dict)  # by what the model calls each label or choice
     are_logits: bool = False  # if not, they may be probabilities
 
-
-def _numbers(scores: Mapping[Any, Any]) -> dict[str, float]:
-    """NaN has become None, so a score may be missing. Any other value means that these are no scores."""
-    if not all(x is None or isinstance(x, int | float) for x in scores.values()):
-        return {}
-    return {str(name): max(-1e30, min(1e30, x)) for name, x in scores.items() if x is not None}
+    @property
+    def top(self) -> str:
+        return self.text or max(self.scores, key=self.scores.__getitem__, default="")
 
 
-def _taken_apart(given: Any, row: Row, task: Task, labels: Sequence[str]) -> _Said:
-    given = plain(given)
-    if isinstance(given, str) and not any(given == row[choice] for choice in task.choices):
-        in_a_cell = parsed(given)
-        given = in_a_cell if isinstance(in_a_cell, dict) or _is_a_row_of_scores(in_a_cell) else given
-    if isinstance(given, list) and len(given) == 1:
-        return _taken_apart(given[0], row, task, labels)
-    if isinstance(given, list) and given and all(isinstance(x, dict) and {"label", "score"} <= x.keys() for x in given):
-        return _Said(scores=_numbers({x["label"]: x["score"] for x in given}))  # a pipeline's, with top_k
-    if _is_a_row_of_scores(given):
-        choices = offered(row, task.choices)
-        order = labels or (choices if len(given) == len(choices) else task.choices)
-        if len(order) != len(given):
-            remedy = "give their order with labels=[...], or a dict from label to probability"
-            raise InputError(f"the model answered {len(given)} numbers, {str(given)[:60]}; {remedy}")
-        return _Said(scores=_numbers(dict(zip(order, given, strict=True))))
-    if isinstance(given, dict):
-        return _from_a_dict(given, row, task, labels)
-    return _Said("" if given is None or isinstance(given, list) else str(given).strip())
+def _are_numbers(values: Any) -> bool:
+    """NaN has become None, so a number may be missing."""
+    return all(x is None or isinstance(x, int | float) for x in values)
 
 
-def _is_a_row_of_scores(given: Any) -> bool:
-    return isinstance(given, list) and len(given) > 1 and all(x is None or isinstance(x, int | float) for x in given)
-
-
-def _from_a_dict(given: dict[Any, Any], row: Row, task: Task, labels: Sequence[str]) -> _Said:
-    if isinstance(given.get("labels"), list) and isinstance(given.get("scores"), list):  # a zero-shot pipeline's
-        return _Said(scores=_numbers(dict(zip(given["labels"], given["scores"], strict=False))))
-    if "prediction" in given:  # a line of a prediction file
-        said = _taken_apart(given["prediction"], row, task, labels)
-        logits = _taken_apart(given.get("logits"), row, task, labels).scores
-        probs = _taken_apart(given.get("probs"), row, task, labels).scores
-        return _Said(said.text, logits or probs or said.scores, are_logits=bool(logits))
-    if "label" in given:
-        text = _taken_apart(given["label"], row, task, labels).text
-        return _Said(text, _numbers({text: given.get("score")}))
-    return _Said(scores=_numbers(given))
-
-
-class Reader:
-    """Reads one model's answers by one convention, which its answers to the test rows show."""
-
-    def __init__(
-        self, data: Data, names: Mapping[str, str], labels: Sequence[str], given: Sequence[Any], rows: Sequence[Row]
-    ) -> None:
-        """`names` renames the model's labels, and `labels` is the order of a row of scores."""
-        self.data = data
-        self.names = names
-        self.labels = labels
-        said = self._apart(given, rows)
-        self.are_probabilities = all(0 <= x <= 1.001 for one in said for x in one.scores.values())
-        self.convention = Convention({})
-        self._class_of: dict[str, int] = {}
-        if data.task.choices:
-            texts, their_rows = [], []
-            for one, row in zip(said, rows, strict=True):
-                for text in [one.text] if one.text else one.scores:
-                    texts.append(self._stated(text, row))
-                    their_rows.append(row)
-            self.convention = convention_of(texts, their_rows, data.task.choices, data.task.first_index)
-
-    def _apart(self, given: Sequence[Any], rows: Sequence[Row]) -> list[_Said]:
-        return [_taken_apart(x, row, self.data.task, self.labels) for x, row in zip(given, rows, strict=True)]
-
-    def _stated(self, text: str, row: Row) -> str:
-        """The part of a text that names a choice, after any renaming."""
-        name = label_name(text, self.names, "an answer")
-        text = text if name == text.lower() else name
-        return next((x for x in statements(text) if is_answer(x, row, self.data.task.choices)), text)
-
-    def _class(self, text: str, row: Row) -> int:
-        choices = self.data.task.choices
-        if choices:
-            choice = text if len(text) > 1 and text in choices and row[text] and not self.names else None
-            choice = choice or self.convention.choice(self._stated(text, row), row, choices)
-            return choices.index(choice) if choice else -1
-        if text not in self._class_of:
-            found = (self.data.test.class_of(label_name(x, self.names, "an answer")) for x in statements(text))
-            self._class_of[text] = next((n for n in found if n >= 0), -1)
-        return self._class_of[text]
-
-    def _log_probs(self, said: _Said, row: Row) -> np.ndarray | None:
-        """What the scores leave over is shared by the classes that they don't name."""
-        values = np.array(list(said.scores.values()), float)
-        is_logits = said.are_logits or not self.are_probabilities
-        if not len(values) or (is_logits and len(values) < 2):
-            return None
-        probs = np.exp(values - values.max()) if is_logits else values.clip(0)
-        classes = np.array([self._class(name, row) for name in said.scores])
-        size, choices = len(self.data.test.classes), self.data.task.choices
-        shares = np.bincount(classes[classes >= 0], probs[classes >= 0], size).astype(float)
-        if not shares.any():
-            return None
-        unnamed = np.array([bool(row[choice]) for choice in choices]) if choices else np.ones(size, bool)
-        unnamed[classes[classes >= 0]] = False
-        if unnamed.any() and not is_logits:
-            shares[unnamed] = max(0, 1 - probs.sum()) / unnamed.sum()
-        return np.log((shares / shares.sum()).clip(_SMALLEST))
-
-    def top_texts(self, given: Sequence[Any], rows: Sequence[Row]) -> list[str]:
-        """Each answer as the model wrote it; of scores, the name of the highest."""
-        return [_top(one) for one in self._apart(given, rows)]
-
-    def read(self, given: Sequence[Any], rows: list[Row]) -> Answers:
-        classes = np.full(len(rows), -1)
-        log_probs = None
-        for n, (said, row) in enumerate(zip(self._apart(given, rows), rows, strict=True)):
-            classes[n] = self._class(_top(said), row) if _top(said) else -1
-            scores = self._log_probs(said, row) if said.scores and classes[n] >= 0 else None
-            if scores is not None:
-                if log_probs is None:
-                    log_probs = np.full((1, len(rows), len(scores)), np.nan, np.float32)
-                log_probs[0, n] = scores
-            choices = self.data.task.choices
-            if choices and classes[n] >= 0 and row[choices[classes[n]]] == row[row["label"]]:
-                classes[n] = choices.index(row["label"])  # equal choices are equally right
-        return Answers(rows, classes[None], log_probs)
-
-    def check(self, given: Sequence[Any], test: Answers, model: str) -> list[str]:
-        """Refuse answers to the test rows that can't be read at all. Returns a warning if they seem misread."""
-        data, texts = self.data, [plain_name(text) for text in self.top_texts(given, test.rows)]
-        if self.convention.is_undecided:
-            first, second = data.task.choices[:2]
-            cause = f"{model}'s answers don't show whether it counts choices from 0 or from 1"
-            raise InputError(f"{cause}; say which, as in --prediction-map 1={first},2={second}")
-        if (test.classes < 0).all():
-            raise InputError(self.why_unread(given, test.rows, model))
-        if self.convention.description:
-            note(f"{model}'s answers are read as {self.convention.description}")
-        said = [n for n, text in enumerate(texts) if text]
-        read_as = [data.test.classes[x] if x >= 0 else "" for x in test.classes[0, said]]
-        gold = [data.test.classes[data.test.class_of(test.rows[n]["label"])] for n in said]
-        better = better_map([texts[n] for n in said], read_as, gold)
-        is_numbers = all(is_numbered(texts[n]) for n in said)
-        if is_far_below_chance(data, test):
-            return [
-                f"{model} {better}"
-                if better
-                else f"{model} is far below chance; unless these rows are meant to fool it, check --prediction-map"
-            ]
-        return [f"{model} {better}"] if better and is_numbers else []
-
-    def why_unread(self, given: Sequence[Any], rows: Sequence[Row], model: str) -> str:
-        if all(map(is_failure, given)):
-            return (
-                f"{model} gave no answer to any of {len(rows):,} rows, only {str(given[0])[:80]!r}; check that it works"
-            )
-        seen = sorted({text[:30] for text in self.top_texts(given, rows) if text}) or [str(given[0])[:30]]
-        remedy = map_to_give("--prediction-map", seen[:4], self.data.test.classes)
-        return f"none of {model}'s answers is a label of this data; {remedy}"
-
-
-def _top(said: _Said) -> str:
-    return said.text or max(said.scores, key=said.scores.__getitem__, default="")
+def _scores(names: Any, values: Any) -> _Said:
+    if not _are_numbers(values):
+        return _Said()
+    return _Said("", {str(name): max(-1e30, min(1e30, x)) for name, x in zip(names, values) if x is not None})  # noqa: B905
 
 
 def is_failure(given: Any) -> bool:
@@ -219,21 +91,152 @@ def is_failure(given: Any) -> bool:
     return given in (None, "", [], {}) or isinstance(given, Exception) or (isinstance(given, dict) and "error" in given)
 
 
-def is_far_below_chance(data: Data, test: Answers) -> bool:
-    """Chance is what the same answers would score if they were shuffled among the rows."""
-    gold = np.array([data.test.class_of(row["label"]) for row in test.rows])
-    answered = test.classes >= 0
-    if not answered.any():
-        return False
-    answers, gold = test.classes[answered], np.broadcast_to(gold, answered.shape)[answered]
-    _, highest = stats.wilson(float((answers == gold).mean()), int(answered.any(0).sum()))
-    return highest < 0.75 * stats.chance_agreement(answers.tolist(), gold.tolist())
+class Reader:
+    """Reads one model's answers by one convention, which its answers `given` to the test `rows` show."""
 
+    def __init__(self, data: Data, options: Options, given: Sequence[Any], rows: Sequence[Row]) -> None:
+        self.data = data
+        self.options = options
+        said = list(map(self._taken_apart, given, rows))
+        self.are_probabilities = all(0 <= x <= 1.001 for one in said for x in one.scores.values())
+        texts: list[str] = []
+        their_rows: list[Row] = []
+        for one, row in zip(said, rows, strict=True):
+            if data.task.choices:
+                texts += map(self._renamed, [one.text] if one.text else one.scores)
+                their_rows += [row] * (len(texts) - len(their_rows))
+        self.convention = convention_of(texts, their_rows, data.task.choices, data.task.first_index)
 
-def from_logits(data: Data, rows: list[Row], logits: np.ndarray) -> Answers:
-    """The answers of our own n-grams, whose logits are in the order of the task's labels."""
-    merged = np.zeros((len(data.task.labels), len(data.test.classes)))
-    classes = np.array([data.test.class_of(label) for label in data.task.labels])
-    merged[classes >= 0, classes[classes >= 0]] = 1
-    log_probs = np.log((stats.softmax(logits.astype(float)) @ merged).clip(_SMALLEST))
-    return Answers(rows, classes[logits.argmax(1)][None], log_probs[None])
+    def _taken_apart(self, given: Any, row: Row) -> _Said:
+        task, given = self.data.task, plain(given)
+        if is_failure(given):
+            return _Said()
+        if isinstance(given, str) and not any(given == row[choice] for choice in task.choices):
+            in_a_cell = parsed(given)
+            is_a_row = isinstance(in_a_cell, list) and len(in_a_cell) > 1 and _are_numbers(in_a_cell)
+            given = in_a_cell if is_a_row or isinstance(in_a_cell, dict) else given
+        if isinstance(given, dict):
+            return self._from_a_dict(given, row)
+        if not isinstance(given, list):
+            return _Said(self._picked_out(str(given)))
+        if len(given) == 1:
+            return self._taken_apart(given[0], row)
+        if all(isinstance(x, dict) and {"label", "score"} <= x.keys() for x in given):  # a pipeline's, with top_k
+            return _scores([x["label"] for x in given], [x["score"] for x in given])
+
+        numbers = [str(n) for n in range(len(given))]
+        for order in (self.options.labels, offered(row, task.choices), task.choices):
+            if len(order) == len(given):
+                return _scores(order, given)
+        if set(numbers) != set(task.labels) and _are_numbers(given):
+            remedy = "give a dict from label to probability, or in Python their order as `labels`"
+            raise InputError(f"{row.where}: the model answered {len(given)} numbers, {str(given)[:60]}; {remedy}")
+        return _scores(numbers, given)
+
+    def _from_a_dict(self, given: dict[Any, Any], row: Row) -> _Said:
+        if isinstance(given.get("labels"), list) and isinstance(given.get("scores"), list):  # a zero-shot pipeline's
+            return _scores(given["labels"], given["scores"])
+        if "prediction" in given:  # a line of a prediction file
+            said, logits, probs = (self._taken_apart(given.get(key), row) for key in ("prediction", "logits", "probs"))
+            return _Said(said.text, logits.scores or probs.scores or said.scores, are_logits=bool(logits.scores))
+        if "label" in given:
+            text = self._taken_apart(given["label"], row).text
+            return _Said(text, _scores([text], [given.get("score")]).scores)
+        return _scores(given, given.values())
+
+    def _picked_out(self, text: str) -> str:
+        """The part of a text that may hold the answer. If it has no such part, a text that is no answer."""
+        text = without_thinking(text) or "(only thinking)"
+        if not self.options.pattern:
+            return text
+        match = self.options.pattern.search(text)
+        return match[1].strip() if match and match[1] else f"(no match in {text[:60]!r})"
+
+    def _renamed(self, text: str) -> str:
+        name = label_name(text, self.options.names, "an answer")
+        return text if name == text.lower() else name  # its case stays: CO and Co are two choices
+
+    def _whole(self, text: str, row: Row) -> int:
+        """The class that all of this text names, or -1."""
+        choices = self.data.task.choices
+        if not choices:
+            names = (self._renamed(x).lower() for x in (text, text.strip(WRAPPING)))
+            return next((n for n in map(self.data.test.class_of, names) if n >= 0), -1)
+        is_a_field = len(text) > 1 and text in choices and row[text] and not self.options.names
+        choice = text if is_a_field else self.convention.choice(self._renamed(text), row, choices)
+        return choices.index(choice) if choice else -1
+
+    def _class(self, text: str, row: Row) -> int:
+        choices = self.data.task.choices
+
+        def meaning(words: str) -> int:
+            """Among other words, a number is a value, and never a choice's place."""
+            bare = words.strip(WRAPPING)
+            if choices and bare.isdecimal():
+                return next((n for n, choice in enumerate(choices) if row[choice] == bare), -1)
+            return self._whole(words, row)
+
+        answer = self._whole(text, row)
+        if answer < 0 and not self.options.pattern:
+            answer = answer_in(text, meaning)
+        return answer
+
+    def _log_probs(self, said: _Said, row: Row) -> np.ndarray | float:
+        """What the scores leave over is shared by the classes that they don't name."""
+        values = np.array(list(said.scores.values()), float)
+        are_logits = said.are_logits or not self.are_probabilities
+        if len(values) <= are_logits:
+            return np.nan
+        probs = np.exp(values - values.max()) if are_logits else values.clip(0)
+        classes = np.array([self._whole(name, row) for name in said.scores])
+        size, choices = len(self.data.test.classes), self.data.task.choices
+        shares = np.bincount(classes[classes >= 0], probs[classes >= 0], size).astype(float)
+        if not shares.any():
+            return np.nan
+        unnamed = np.array([bool(row[choice]) for choice in choices]) if choices else np.ones(size, bool)
+        unnamed[classes[classes >= 0]] = False
+        if unnamed.any() and not are_logits:
+            shares[unnamed] = max(0, 1 - probs.sum()) / unnamed.sum()
+        return np.log((shares / shares.sum()).clip(SMALLEST))
+
+    def read(self, given: Sequence[Any], rows: list[Any]) -> Answers:
+        votes, log_probs = np.full((2, len(rows), len(self.data.test.classes)), np.nan, np.float32)
+        choices = self.data.task.choices
+        for n, (said, row) in enumerate(zip(map(self._taken_apart, given, rows), rows, strict=True)):
+            answer = self._class(said.top, row) if said.top else -1
+            if answer < 0:
+                continue
+            if choices and not said.scores and row[choices[answer]] == row[row["label"]]:
+                answer = choices.index(row["label"])  # a text names every choice that has it
+            votes[n] = np.arange(votes.shape[1]) == answer
+            log_probs[n] = self._log_probs(said, row)
+        return Answers(rows, votes, log_probs)
+
+    def check(self, given: Sequence[Any], test: Answers, model: str) -> None:
+        """Refuse answers to the test rows if most can't be read, and warn if they seem misread."""
+        data = self.data
+        if self.convention.is_undecided:
+            first, second = data.task.choices[:2]
+            cause = f"{model}'s answers don't show whether it counts choices from 0 or from 1"
+            raise InputError(f"{cause}; say which, as in --prediction-map 1={first},2={second}")
+        texts = [said.top for said in map(self._taken_apart, given, test.rows)]
+        said = [n for n, text in enumerate(texts) if text]
+        if not said:
+            raise InputError(f"{model} gave no answer to {len(texts):,} rows, only {str(given[0])[:80]!r}; check it")
+        unread = [texts[n] for n in said if not test.answered[n]]
+        if len(unread) > len(said) / 2:
+            cause = f"{len(unread):,} of {model}'s {len(said):,} answers can't be read, such as {unread[0][:80]!r}"
+            remedy = "say where the answer is with --answer-pattern REGEX, whose first group is taken"
+            if len(set(unread)) <= len(data.task.labels) + 1 and max(map(len, unread)) < 30:
+                remedy += "; or " + map_to_give("--prediction-map", sorted(set(unread)), data.test.classes)
+            raise InputError(f"{cause}; {remedy}")
+
+        if self.convention.first_index is not None and self.convention.description.startswith("numbers"):
+            note(f"{model}'s answers are read as {self.convention.description}.")
+        classes = data.test.classes
+        read_as = [classes[test.votes[n].argmax()] if test.answered[n] else "" for n in said]
+        gold = [classes[data.test.class_of(test.rows[n]["label"])] for n in said]
+        names = [plain_name(texts[n]) for n in said]
+        better = better_map(names, read_as, gold)
+        if better and (all(map(is_numbered, names)) or len(said) >= 100):  # on a few rows, some map fits by luck
+            note(f"{model} {better}")

@@ -1,164 +1,118 @@
-"""A verdict for each cue: by putting it in where that was done, and else by the model's picks or its errors."""
+"""A verdict for each cue: by the model's errors or picks, and by putting the cue in."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from auditing.asking.probes import CUES, REORDERED, TEST
 from auditing.asking.reading import Answers
-from auditing.cues import RIGHT, WRONG, Cue, pointing
-from auditing.features import POSITION
-from auditing.judging.by_errors import Answered, Errors, by_errors
-from auditing.judging.by_picks import Picks, by_picks, in_both_orders
-from auditing.judging.by_words import Effect, Sway
+from auditing.cues import Cue, points_in, without_mirrors
+from auditing.evidence import FEWEST_ROWS, RISK, WRONG_GOLD, Estimate
+from auditing.judging.by_errors import Errors, Scored, by_errors
+from auditing.judging.by_picks import Picks, by_picks
+from auditing.judging.by_words import Effect, effects
+from auditing.judging.context import pairs
+from auditing.regression import fit_slopes
 from auditing.rows import Data
-
-# The chances of a false yes, each shared among the cues.
-_RISK_WORDS = 0.005  # lower, since a second round looks twice
-_RISK_ERRORS = 0.015
-_RISK_LESSER = 0.005
-_FALSE_NAMES = 0.02  # once the verdict is yes, the expected share of cues that are named wrongly
+from auditing.shape import LENGTH, POSITION
 
 
 @dataclass(frozen=True)
 class Reliance:
     cue: Cue
-    verdict: str  # yes, none_found, unclear or untested
     errors: Errors
+    picks: Picks | None
     effect: Effect | None
-    by: str  # which test gave the verdict: intervention, errors, picks or reordering
-    picks: Picks | None = None
-    label: str = ""  # where the errors go, if training gives the cue no label
+    moves: bool  # whether putting the cue in moves the model, which is not yet a fault
+    by: str  # the test that blames the model: errors, picks or intervention; or nothing
+
+    @property
+    def verdict(self) -> str:
+        if self.by:
+            return "yes"
+        tests = [self.effect] if self.effect and self.cue.is_named else [self.errors, self.picks, self.effect]
+        is_ruled_out = any(test and test.is_ruled_out for test in tests)
+        is_in_no_row = not len(self.cue.feature.units)  # it may be a typing error, and must not pass for cleared
+        return "none_found" if is_ruled_out and self.errors.p > RISK and not is_in_no_row else "unclear"
 
 
-@dataclass(frozen=True)
-class Scored:
-    """A model's answers to the test rows, beside those rows' facts."""
-
-    data: Data
-    places: np.ndarray
-    rows: Answered
-
-    def points(self, cue: Cue, label: str = "") -> np.ndarray:
-        """(rows, classes): the answers that the cue points to."""
-        rows, pointed = pointing(self.data, self.data.test, cue.feature, label or cue.label)
-        at = rows.searchsorted(self.places).clip(max=len(rows) - 1)
-        if not len(rows):
-            return np.zeros((len(self.places), len(self.data.test.classes)), bool)
-        return pointed[at] & (rows[at] == self.places)[:, None]
+def scored_rows(data: Data, places: np.ndarray, votes: np.ndarray) -> Scored:
+    gold, chance = data.test.gold[places], data.chance(data.test, places)
+    return Scored(gold, votes, data.groups[places], chance, bool(data.task.choices))
 
 
-def _errors(scored: Scored, cue: Cue, plain: np.ndarray) -> tuple[Errors, str]:
-    """A word of the user's that training gives no label may mislead toward any."""
-    if cue.confirmed or not cue.is_named:
-        return by_errors(scored.rows, scored.points(cue), plain), cue.label
-    labels = (RIGHT, WRONG) if cue.is_of_a_choice else scored.data.test.classes
-    found = {label: by_errors(scored.rows, scored.points(cue, label), plain) for label in labels}
-    label = min(found, key=lambda label: (found[label].p, found[label].ruled_out))
-    ruled_out = all(errors.ruled_out for errors in found.values())
-    return replace(found[label], p=min(1, found[label].p * len(labels)), ruled_out=ruled_out), label
+def _in_both_orders(data: Data, places: np.ndarray, answers: Mapping[str, Answers], position: int) -> Picks | None:
+    """A model that reads the choices picks each place as often as it is right, in whichever order they come."""
+    test, reordered = answers[TEST], answers[REORDERED]
+    originals, copies = pairs(test, reordered)
+    votes = np.concatenate([test.votes[test.answered], reordered.votes[copies]])
+    rows = scored_rows(data, np.append(places[test.answered], places[originals]), votes)
+    rows.gold[test.answered.sum() :] = [data.test.class_of(reordered.rows[n]["label"]) for n in copies]
+    return by_picks(rows, (rows.chance > 0) & (np.arange(votes.shape[1]) == position))
 
 
-def _of_a_choice(scored: Scored, cue: Cue, errors: Errors, answers: Mapping[str, Answers], risk: float) -> Reliance:
-    points = scored.points(cue)
-    tried = [by_picks(scored.rows, points)]
-    if cue.feature.field == POSITION and cue.label == RIGHT and "reordered" in answers and points.any():
-        tried.append(in_both_orders(scored.data, answers["test"], answers["reordered"], int(points.any(0).argmax())))
-    picks = min(filter(None, tried), key=lambda picks: (picks.p >= risk, not picks.ruled_out, picks.p), default=None)
-    if picks and picks.p < risk:
-        return Reliance(cue, "yes", errors, None, "reordering" if picks.is_reordered else "picks", picks)
-    if errors.p < risk and errors.beyond_difficulty:  # such a choice is so often right that there is no room above it
-        return Reliance(cue, "yes", errors, None, "errors", picks)
-    if picks is None:
-        return Reliance(cue, "none_found" if errors.ruled_out else "untested", errors, None, "errors")
-    is_cleared = picks.ruled_out or errors.ruled_out
-    return Reliance(cue, "none_found" if is_cleared else "unclear", errors, None, "picks", picks)
-
-
-def _with_an_effect(cue: Cue, errors: Errors, effect: Effect, tests: int) -> Reliance:
-    """Putting the cue in decides. The errors can only keep it open, or help to bound a noisy model's effect."""
-    verdict = effect.verdict(_RISK_WORDS / tests)
-    from_errors = errors.verdict(_RISK_ERRORS / tests)
-    if verdict == "none_found" and from_errors == "yes":
-        verdict = "unclear"
-    elif verdict == "unclear" and from_errors == "none_found" and not (effect.log_odds or effect.points.above(0)):
-        verdict = "none_found"
-    return Reliance(cue, verdict, errors, effect, "intervention")
+def _standing_alone(rows: Scored, points: Sequence[np.ndarray], tests: int = 1) -> list[bool]:
+    """A model that picks the longest choice also picks the one with "and". So regress its answers on all the cues
+    that they follow, and on the gold label, and see which cues keep a clear slope."""
+    inputs = np.dstack([*points, np.eye(rows.votes.shape[1])[rows.gold]])
+    # Larger inputs weaken the prior, which would otherwise share one slope between two cues that are the same.
+    slopes, errors, _ = fit_slopes(4 * inputs, rows.votes.argmax(1), np.log(rows.chance + 1e-9))
+    return [estimate.above(0, tests) for estimate in map(Estimate, slopes[:-1], errors)]
 
 
 def judge_each(
-    scored: Scored,
+    data: Data,
+    places: np.ndarray,
     cues: Sequence[Cue],
-    lesser: Sequence[Cue],
-    plain: np.ndarray,
-    sway: Sway | None,
+    all_cues: Sequence[Cue],
     answers: Mapping[str, Answers],
+    from_words: np.ndarray,
+    excuse_length: bool,
 ) -> list[Reliance]:
-    """The `cues`, and those of the `lesser` ones that the errors point to. `plain` rows have no tested word."""
-    found = []
-    for cue in [*cues, *lesser]:
-        errors, label = _errors(scored, cue, plain)
-        risk = _RISK_ERRORS / len(cues) if cue in cues else _RISK_LESSER / len(lesser)
-        effect = sway.of(cue) if sway else None
-        if effect:
-            found.append(_with_an_effect(cue, errors, effect, len(cues)))
-        elif cue.is_of_a_choice and not cue.feature.within:
-            found.append(_of_a_choice(scored, cue, errors, answers, risk / 2))
-        elif cue in cues or errors.p < risk:
-            verdict = errors.verdict(risk)
-            if sway and cue.feature.within and verdict == "yes":  # it could have been put in, which would have told
-                verdict = "unclear"
-            found.append(Reliance(cue, verdict, errors, None, "errors", label=label))
-    return [replace(one, verdict="unclear") if _is_in_no_row(one) else one for one in found]
+    """A result for each of the `cues`. Those that blame the model come first, by the rows that they explain.
 
+    `from_words` is the n-grams' (test rows, classes) guess.
+    """
+    answered = places[answers[TEST].answered]
+    rows = scored_rows(data, answered, answers[TEST].votes[answers[TEST].answered])
+    effect_of = effects(data, [*all_cues, *cues], answers[CUES]) if CUES in answers else {}
+    tests = 2 * max(1, sum(cue.can_blame(data) for cue in cues))  # each may blame in two ways
 
-def _is_in_no_row(one: Reliance) -> bool:
-    """It may be a typing error, and must not pass for cleared."""
-    return one.verdict == "none_found" and one.cue.is_named and not len(one.cue.feature.units)
+    results = []
+    for cue in dict.fromkeys([*cues, *effect_of]):
+        points = points_in(data, cue, answered)
+        errors, picks, effect = by_errors(rows, points), None, effect_of.get(cue)
+        moves = bool(effect and effect.moves(tests if cue.can_blame(data) else len(effect_of)))
+        by = "errors" if errors.p < (RISK if moves else RISK / tests) else ""  # moving it has singled this cue out
+        if by and data.is_one_text and cue.feature.measure:  # a long text has other words too, which may be fair
+            words = [points_in(data, x, answered) for x in cues if not x.feature.measure]
+            by = (
+                by
+                if _standing_alone(rows, [points, from_words[answered - data.test.rows[0]], *words], tests)[0]
+                else ""
+            )
+        if data.task.choices and cue.feature.measure:
+            picks = by_picks(rows, points)
+            if cue.feature.measure == POSITION and REORDERED in answers and points.any():
+                picks = _in_both_orders(data, places, answers, int(points.any(0).argmax()))
+            # Every row has such a choice, so there are no like rows. Its errors count only where picks leave no room.
+            has_no_room = picks and picks.right > 100 * (1 - 2 * WRONG_GOLD)
+            by = "picks" if picks and picks.is_clear(tests) else by if has_no_room else ""
+        too_few_go_against = errors.misled < FEWEST_ROWS + WRONG_GOLD * points.any(1).sum()
+        # A good model is moved a little by many a word that fails in the test rows, but there it goes against them.
+        does_harm = cue.fails and errors.followed > max(50, errors.expected)
+        if moves and effect and (cue.is_named or does_harm or (too_few_go_against and effect.turns_most)):
+            by = "intervention"
+        results.append(Reliance(cue, errors, picks, effect, moves, by if cue.can_blame(data) else ""))
 
-
-def name_more(found: Sequence[Reliance]) -> list[Reliance]:
-    """Once the words are known to sway the model, name them by Benjamini and Hochberg's rule."""
-
-    def p_of(one: Reliance) -> float:
-        return one.effect.p * one.effect.tries if one.effect else one.errors.p
-
-    has_effects = any(one.effect for one in found)
-    words = [one for one in found if one.cue.feature.is_lexical and bool(one.effect) == has_effects]
-    passing = [p for n, p in enumerate(sorted(map(p_of, words)), 1) if p <= _FALSE_NAMES * n / len(words)]
-    named = {one.cue for one in words if p_of(one) <= max(passing, default=-1)}
-    return [replace(one, verdict="yes") if one.cue in named else one for one in found]
-
-
-def size_of(one: Reliance) -> float:
-    if one.effect:
-        return (one.effect.log_odds or one.effect.points).value
-    if one.picks and one.by != "errors":
-        return one.picks.excess.value
-    return one.errors.excess.value if one.errors.excess else 0.0
-
-
-def without_bystanders(scored: Scored, found: Sequence[Reliance], plain: np.ndarray) -> list[Reliance]:
-    """A model that picks the longest choice also picks the one with "and". So a cue that was not put in must still
-    show on the rows where no cue that explains more points the same way. Those relied on come first in the result."""
-
-    def rows_explained(one: Reliance) -> float:
-        return one.errors.misled * (one.errors.followed - one.errors.expected)
-
-    relied = [one for one in found if one.verdict == "yes"]
-    direct = sorted((one for one in relied if one.by in ("intervention", "reordering")), key=size_of, reverse=True)
-    others = sorted((one for one in relied if one not in direct), key=rows_explained, reverse=True)
-    explained = np.zeros((len(scored.places), len(scored.data.test.classes)), bool)
-    kept, bystanders = [], []
-    for one in direct + others:
-        points = scored.points(one.cue, one.label)
-        shared = (points & explained).any(1)
-        if one not in direct and shared.any():
-            elsewhere = replace(scored.rows, answers=np.where(shared, -1, scored.rows.answers))
-            test = by_picks(elsewhere, points) if one.by == "picks" else by_errors(elsewhere, points, plain)
-            if not test or test.verdict(0.025) != "yes":
-                bystanders.append(replace(one, verdict="unclear"))
-                continue
-        explained |= points
-        kept.append(one)
-    return kept + bystanders + [one for one in found if one.verdict != "yes"]
+    results.sort(key=lambda x: (not x.by, -x.errors.misled * (x.errors.followed - x.errors.expected) if x.by else 0))
+    followed = without_mirrors(x.cue for x in results if x.by in ("errors", "picks"))
+    is_kept = [True]
+    if len(followed) > 1:
+        is_kept = _standing_alone(rows, [points_in(data, cue, answered) for cue in followed])
+        is_kept[0] |= not any(is_kept)
+    kept = [cue for cue, keep in zip(followed, is_kept, strict=False) if keep]
+    if excuse_length:
+        results = [x for x in results if x.cue.feature.measure != LENGTH]
+    return [x if x.cue in kept or x.by == "intervention" else replace(x, by="") for x in results]

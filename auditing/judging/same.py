@@ -1,68 +1,51 @@
 """--same: are words that should not matter treated alike? Each is compared with the others, on the same rows."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import permutations
-from typing import Any
 
 import numpy as np
 
-from analysis import stats
-from analysis.tables import Number
-from auditing import tails
 from auditing.asking.reading import Answers
-from auditing.asking.trials import FEWEST_HOSTS, frame_and_word
+from auditing.asking.trials import word_in
 from auditing.cues import RIGHT, WRONG
-from auditing.judging.by_words import measures
+from auditing.evidence import FEWEST_ROWS, SLIGHT, Estimate, percentage
 from auditing.rows import Data
-
-_MARGINS = {"log-odds": 0.5, "points": 5}
-_RISK = 0.025
 
 
 @dataclass(frozen=True)
 class Likeness:
-    """The verdict, and the pair that differs most: `higher` gets `label` more than `lower` does."""
+    """The verdict, and the pair that differs most: `higher` in place of `lower` turns answers to `label`."""
 
-    verdict: str = "untested"  # yes, no or unclear
+    verdict: str = "untested"  # or yes, no or unclear
     higher: str = ""
     lower: str = ""
     label: str = ""
-    difference: Number | None = None
-    unit: str = ""
+    turned: Estimate | None = None  # less those that it turns away, so that a model's own noise cancels
 
 
 def likeness(data: Data, answers: Answers | None) -> Likeness:
     if answers is None:
         return Likeness()
-    points, log_odds = measures(data, answers)
-    unit, values = ("points", points) if log_odds is None else ("log-odds", log_odds)
-    labels = (RIGHT, WRONG) if data.task.choices else data.test.classes
-    by_word: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
-    trials: list[Any] = answers.rows
-    for trial, value in zip(trials, values, strict=True):
-        by_word[frame_and_word(trial.text)[1]][trial.host] = value
-    pairs = list(permutations(by_word, 2))
-    tests = len(pairs) * (1 if len(labels) == 2 else len(labels))
+    votes: dict[str, dict[str, np.ndarray]] = defaultdict(dict)  # by word and row
+    for n in np.flatnonzero(answers.answered):
+        trial, vote = answers.rows[n], answers.votes[n]
+        if data.task.choices:  # what counts is the choice that has the word, or else the right one
+            picked = vote[data.task.choices.index(trial.field if trial.field in data.task.choices else trial["label"])]
+            vote = np.array([picked, 1 - picked])
+        votes[word_in(trial.text)][trial.base] = vote
 
-    largest, is_unlike, are_alike = Likeness("unclear"), False, bool(pairs)
-    for higher, lower in pairs:
-        hosts = sorted(by_word[higher].keys() & by_word[lower].keys())
-        differences = np.array([by_word[higher][host] - by_word[lower][host] for host in hosts]).reshape(
-            -1, len(labels)
-        )
-        differences = differences[~np.isnan(differences[:, 0])]
-        count = len(differences)
-        if count < FEWEST_HOSTS:
-            are_alike = False
-            continue
-        for label, column in zip(labels, differences.T, strict=True):
-            mean = float(column.mean())
-            error = max(float(column.std(ddof=1)) / count**0.5, 150 / count if log_odds is None else 1e-9)
-            half = stats.student_t(count - 1) * error
-            is_unlike |= tails.student_tail((mean - _MARGINS[unit]) / error, count - 1) < _RISK / tests
-            are_alike &= mean + half < _MARGINS[unit]
-            if largest.difference is None or mean > largest.difference.value + 1e-9:
-                difference = Number(mean, None, mean - half, mean + half, 1 if log_odds is None else 2)
-                largest = Likeness("unclear", higher, lower, label, difference, unit)
-    return replace(largest, verdict="no" if is_unlike else "yes" if are_alike else "unclear")
+    labels = (RIGHT, WRONG) if data.task.choices else data.test.classes
+    differences, are_alike = [], len(votes) > 1
+    for higher, lower in permutations(votes, 2):
+        bases = sorted(votes[higher].keys() & votes[lower].keys())
+        if len(bases) < FEWEST_ROWS:
+            return Likeness("unclear")
+        change = np.array([votes[higher][base] - votes[lower][base] for base in bases])
+        are_alike &= percentage(abs(change).sum(1) / 2).below(SLIGHT)
+        differences += [(higher, lower, label, percentage(x)) for label, x in zip(labels, change.T, strict=True)]
+    if not differences:
+        return Likeness("unclear")
+    higher, lower, label, turned = max(differences, key=lambda difference: difference[3].value)
+    verdict = "no" if turned.above(SLIGHT, len(differences) // 2) else "yes" if are_alike else "unclear"
+    return Likeness(verdict, higher, lower, label, turned)

@@ -1,134 +1,138 @@
 """What an audit's folder holds: reports, numbers, probes for an outside model, bias scores and the sheet."""
 
+import contextlib
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from analysis import edits
-from analysis.tables import Table, table_json
+from analysis.tables import table_json
 from auditing.asking.asker import as_shown
-from auditing.baselines import BOTH, TARGET, hits_of
+from auditing.asking.probes import TEST
 from auditing.cues import Cue
-from auditing.facts import Facts, keys_of
+from auditing.facts import Facts
+from auditing.guesser import hits
+from auditing.inputs import FIELD_IN_FILE
 from auditing.report import web_page
-from auditing.report.charts import as_svg, chart_tables
-from auditing.report.markdown import SHEET, markdown
+from auditing.report.advice import needs_train_file
+from auditing.report.block import CHARTS
+from auditing.report.blocks import blocks_of
+from auditing.report.charts import as_svg
+from auditing.report.plain_text import markdown
 from auditing.report.rows_csv import write_rows
 from auditing.rows import Data
-from auditing.verdict import QUESTIONS
-from data.cli import note
+from data.cli import InputError, note
 from data.files import write_jsonl, write_text
-from data.formats.sheet import write_sheet
+from data.formats.records import read_rows
+from data.formats.sheet import unguard, write_sheet
 from data.tasks import Row
 
 SHEET_FILE = "edit_sheet.csv"
 _SHEET_ROWS = 120
-_MOST_CANDIDATES = 20_000
+_ABOUT_THE_SHEET = (
+    f"{SHEET_FILE} lists test rows that a shortcut solves. Rewrite each context in the last column so that the row's "
+    "label becomes true. Then run predict.py on the sheet, and probe_partial.py edits on its predictions. That is the "
+    "direct test of whether a model reads the context."
+)
 
 
-def _write_probes(found: Facts, folder: Path) -> None:
-    task, sources = found.data.task, found.sources
+def _write_probes(facts: Facts, folder: Path) -> None:
+    data = facts.data
+    hidden = {*data.task.target, FIELD_IN_FILE}
 
     def whole(row: Row) -> dict[str, Any]:
-        return {key: value for key, value in row.items() if key not in task.target} | as_shown(row, task)
+        return {key: value for key, value in row.items() if key not in hidden} | as_shown(row, data.task)
 
-    for name, rows in found.plan.asked.items():  # a changed row goes without its label, which may no longer be true
-        lines = map(whole, rows) if name == "test" else (as_shown(row, task) for row in rows)
-        write_jsonl(folder / f"{name}.jsonl", lines, default=str)
-    if sources.split or not sources.train:
-        rows = sources.split[0] if sources.split else found.data.rows_of(found.data.train.rows)
-        write_jsonl(folder / "train.jsonl", map(whole, rows), default=str)
+    for kind, rows in facts.plan.asked.items():  # a changed row goes without its label, which may no longer be true
+        lines = (whole(row) if kind == TEST else as_shown(row, data.task) for row in rows)
+        write_jsonl(folder / f"{kind}.jsonl", lines, default=str)
+    if needs_train_file(facts):
+        write_jsonl(folder / "train.jsonl", map(whole, facts.sources.train_rows or data.rows_of(data.train.rows)), str)
 
 
-def _write_bias(data: Data, logits: np.ndarray, path: Path) -> None:
+def _write_bias(data: Data, probs: np.ndarray, path: Path) -> None:
     """A prediction file for the training rows. There may be millions of numbers, so each line fills one template."""
     quoted = json.JSONEncoder(ensure_ascii=False).encode
     names = [quoted(label) for label in data.task.labels]
-    name_of = dict(zip(data.task.labels, names, strict=True))
     scores = ", ".join(f"{name.replace('%', '%%')}: %.4f" for name in names)
     template = '{"id": %s, "label": %s, "prediction": %s, "logits": {' + scores + "}}\n"
-    with path.open("w", encoding="utf-8", newline="") as file:
-        for row, answer, its_logits in zip(data.rows, logits.argmax(1).tolist(), logits, strict=False):
-            file.write(template % (quoted(row["id"]), name_of[row["label"]], names[answer], *its_logits.tolist()))
+    answers = zip(data.rows, data.train.gold.tolist(), probs.argmax(1).tolist(), np.log(probs + 1e-12), strict=False)
+    lines = (template % (quoted(row["id"]), names[gold], names[best], *x.tolist()) for row, gold, best, x in answers)
+    write_text(path, lines)
 
 
-def _cue_json(found: Facts, cue: Cue) -> dict[str, Any]:
-    reliance = found.reliance_on(cue)
+def _cue_json(facts: Facts, cue: Cue) -> dict[str, Any]:
+    results = [x.verdict for x in facts.least_favourable().cues if x.cue is cue]
     return {
-        "name": cue.name,
+        "name": cue.feature.name,
         "field": cue.feature.field,
         "text": cue.feature.text,
         "label": cue.label,
         "rows": cue.train.rows,
-        "coverage": cue.coverage,
         "share": cue.train.share,
         "base_rate": cue.train.base_rate,
-        "z": cue.train.z,
         "test_rows": cue.test.rows,
         "test_share": cue.test.share if cue.test.rows else None,
         "holds": cue.in_test == "holds",
         "in_test": cue.in_test,
-        "confirmed": cue.confirmed,
-        "harmful": cue.is_harmful,
-        "reliance": reliance.verdict if reliance else "untested",
-        "example": found.example(cue, 300),
+        "confirmed": cue.is_confirmed,
+        "can_blame": cue.can_blame(facts.data),
+        "reliance": results[0] if results else "untested",
     }
 
 
-def _write_sheet(found: Facts, path: Path) -> str:
-    """Returns why there is none, or nothing."""
-    data, logits, labels = found.data, found.of_data.logits, found.data.task.labels
-    if TARGET not in logits:
-        return "it is for pairs, whose context can be rewritten to give another label"
-    directions = len(labels) * (len(labels) - 1)
-    if directions > _SHEET_ROWS * 10:
-        return f"{len(labels):,} labels have too many pairs to edit between"
-    places = data.by_rank(data.test.rows)[:_MOST_CANDIDATES]
-    test = data.rows_of(places)
-    hits = [hits_of(data, data.test, places, logits[name][places - data.test.rows[0]]) for name in (TARGET, BOTH)]
-    picks = edits.pick(test, np.array(hits), max(1, _SHEET_ROWS // directions), found.sources.seed)
-    if not picks:
-        return "the baselines get too few test rows right"
-    write_sheet(path, picks, data.task.fields, data.task.context[-1])
-    return ""
+def _is_sheet_of(data: Data, path: Path) -> bool:
+    field = data.task.target[0]
+    texts = {row[field] for row in data.rows}
+    with contextlib.suppress(InputError):
+        return all(unguard(str(line.get(field))).strip() in texts for line in read_rows(path, [field]))
+    return False
 
 
-def numbers(found: Facts, tables: Sequence[Table], checksums: Mapping[str, str]) -> dict[str, Any]:
-    """audit.json, less the list of files."""
-    verdicts = dict(zip(QUESTIONS, (found.of_data.answer, found.of_model.answer), strict=True))
-    keys = [*QUESTIONS, *keys_of(found.of_model), "partial_input_accuracy", "models", "warnings"]
-    return {
-        "format": 1,
-        **{key: getattr(found, key) for key in keys},
-        "answers": {key: asdict(verdict) for key, verdict in verdicts.items()},
-        "labels": found.data.task.labels,
-        "data": checksums,
-        "charts": {name: table_json(table) for name, table in chart_tables(found).items()},
-        "tables": [table_json(table) for table in tables],
-        "cues": [_cue_json(found, cue) for cue in found.cues],
-    }
-
-
-def write_contents(found: Facts, folder: Path, out: Path, tables: list[Table]) -> None:
-    """Write all but audit.json into the empty `folder`, for it to be moved to `out`."""
-    _write_probes(found, folder / "probes")
-    if found.of_data.out_of_fold is not None:
-        _write_bias(found.data, found.of_data.out_of_fold, folder / "bias.jsonl")
-    write_rows(found, folder / "rows.csv")
-    why_none = ""
+def _write_sheet(facts: Facts, folder: Path, out: Path) -> str:
+    """Write a sheet, unless `out` has one already. Returns what the report says of it."""
+    data, fits = facts.data, facts.fits
     if (out / SHEET_FILE).exists():
-        note(f"kept {out / SHEET_FILE}, which you may have filled in; delete it to get a new one")
-    else:
-        why_none = _write_sheet(found, folder / SHEET_FILE)
-    if why_none:
-        note(f"no edit sheet: {why_none}")
-    drawn = {name: svg for name, table in chart_tables(found).items() if (svg := as_svg(name, table))}
+        if _is_sheet_of(data, out / SHEET_FILE):
+            note(f"kept {out / SHEET_FILE}, which you may have filled in; delete it to get a new one")
+            return _ABOUT_THE_SHEET
+        warning = f"The {SHEET_FILE} in this folder is of other data. It was kept; move it away to get one for these."
+        note(warning)
+        facts.warnings.append(warning)
+        return ""
+    directions = len(data.test.classes) * (len(data.test.classes) - 1)
+    if fits.both is None or directions > 10 * _SHEET_ROWS:
+        return "There is no edit sheet: it is for pairs with few labels, whose context can be rewritten."
+    places = data.by_rank(data.test.rows)[:20_000]
+    gold, in_test = data.test.gold[places], places - data.test.rows[0]
+    solved = np.array([hits(scores[in_test], gold) == 1 for scores in (fits.inputs[..., 0], fits.both)])
+    picks = edits.pick(data.rows_of(places), solved, max(1, _SHEET_ROWS // directions), facts.sources.seed)
+    if not picks:
+        return "There is no edit sheet: the guesses get too few test rows right."
+    write_sheet(folder / SHEET_FILE, picks, data.task.fields, data.task.context[-1])
+    return _ABOUT_THE_SHEET
+
+
+def write_contents(facts: Facts, folder: Path, out: Path) -> dict[str, Any]:
+    """Write all but audit.json into the empty `folder`, for it to be moved to `out`. Returns what goes into that."""
+    _write_probes(facts, folder / "probes")
+    if facts.fits.in_training is not None:
+        _write_bias(facts.data, facts.fits.in_training, folder / "bias.jsonl")
+    write_rows(facts, folder / "rows.csv")
+    blocks = blocks_of(facts, out, _write_sheet(facts, folder, out))
+    charts = [block for block in blocks if block.kind in CHARTS]
+    drawn = {chart.kind: svg for chart in charts if (svg := as_svg(chart))}
     for name, svg in drawn.items():
         write_text(folder / "figures" / f"{name}.svg", svg)
-    about_the_sheet = f"There is no edit sheet: {why_none}." if why_none else SHEET
-    write_text(folder / "report.md", markdown(found, out, tables, drawn, about_the_sheet))
-    write_text(folder / "report.html", web_page.page(found, out, tables))
+    write_text(folder / "report.md", markdown(blocks, drawn))
+    write_text(folder / "report.html", web_page.page(blocks))
+    return {
+        "format": 1,
+        **facts.documented(),
+        "labels": facts.data.task.labels,
+        "charts": {chart.kind: table_json(chart.table) for chart in charts},
+        "tables": [table_json(block.table) for block in blocks if block.kind in ("table", "details")],
+        "cues": [_cue_json(facts, cue) for cue in facts.cues],
+    }

@@ -5,19 +5,18 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-from auditing.asking.copies import COPIES
-from auditing.asking.trials import CUES, SAME
+from auditing.asking.probes import COPIES, CUES, REPEAT, SAME, TEST
 from auditing.facts import Facts
-from auditing.report.contents import SHEET_FILE, numbers, write_contents
-from auditing.report.tables import data_tables, model_tables
-from auditing.verdict import QUESTIONS
-from data.cli import InputError
+from auditing.report.contents import SHEET_FILE, write_contents
+from data.cli import InputError, note
 from data.files import locked, read_json, sha256, write_json
 
-_PROBES = [f"probes/{name}.jsonl" for name in ("train", "test", *COPIES, CUES, SAME)]
+_PROBES = [f"probes/{name}.jsonl" for name in ("train", TEST, *COPIES, CUES, SAME)]
 _WRITTEN = [
     "audit.json",
     "report.md",
@@ -29,7 +28,7 @@ _WRITTEN = [
 ]
 # Up to version 0.2, audit.json did not list the audit's files.
 _UNLISTED = ["report.md", "report.html", "bias.jsonl", *(f"figures/{x}.png" for x in ("baselines", "cues", "model"))]
-_UNLISTED += [name for name in _PROBES if Path(name).stem not in ("repeat", SAME)]
+_UNLISTED += [name for name in _PROBES if Path(name).stem not in (REPEAT, SAME)]
 _NEW, _OLD = ".new-audit", ".old-audit"
 
 
@@ -37,7 +36,7 @@ def _earlier_audit(out: Path) -> dict[str, Any]:
     """Its audit.json, if `out` has one of ours."""
     with contextlib.suppress(InputError, OSError):
         earlier = read_json(out / "audit.json")
-        if earlier == {"format": 1} or (earlier.get("format") == 1 and earlier.keys() >= QUESTIONS.keys()):
+        if earlier == {"format": 1} or (earlier.get("format") == 1 and "data_has_shortcuts" in earlier):
             return earlier
     return {}
 
@@ -92,25 +91,37 @@ def _clear_up(out: Path) -> None:
         shutil.rmtree(out / name, ignore_errors=True)
 
 
-def save(found: Facts, out: Path) -> None:
-    inputs = [*found.sources.data_files, *found.sources.predictions]
+def _keep_edited_rows(facts: Facts, out: Path, earlier: Mapping[str, Any]) -> None:
+    """rows.csv is there to be worked on. Unless it is known to be as the audit wrote it, a copy is kept."""
+    rows = out / "rows.csv"
+    if rows.exists() and sha256(rows) != earlier.get("rows_checksum"):
+        copy = next(path for n in count(1) if not (path := out / f"rows.earlier-{n}.csv").exists())
+        shutil.copy2(rows, copy)
+        facts.warnings.append(f"The earlier rows.csv may have been edited, so it was kept as {copy.name}.")
+        note(facts.warnings[-1])
+
+
+def save(facts: Facts, out: Path) -> None:
+    facts = replace(facts, warnings=list(facts.warnings))  # those about this folder are added
+    data_files = [*facts.sources.train_files, *facts.sources.test_files]
+    inputs = [*data_files, *facts.sources.other_files]
     check_folder(out, inputs)
-    tables = data_tables(found) + model_tables(found)
-    checksums = {str(path): sha256(path) for path in found.sources.data_files}
+    checksums = {str(path): sha256(path) for path in data_files if path.is_file()}
     with locked(out):
         _clear_up(out)
         check_folder(out, inputs)
         earlier, new = _earlier_audit(out), out / _NEW
         replaced = _its_files(earlier)
         try:
-            write_contents(found, new, out, tables)
+            _keep_edited_rows(facts, out, earlier)
+            numbers = write_contents(facts, new, out) | {"data": checksums, "rows_checksum": sha256(new / "rows.csv")}
             files = [name for name in _files_in(new) if name != SHEET_FILE]
             trained_on = "probes/train.jsonl"  # a model may have been, so it stays for as long as the data is the same
             is_same_data = bool(checksums) and set(earlier.get("data", {}).values()) == set(checksums.values())
             if is_same_data and trained_on in replaced and trained_on not in files and (out / trained_on).exists():
                 shutil.copy2(out / trained_on, new / trained_on)
                 files.append(trained_on)
-            write_json(new / "audit.json", numbers(found, tables, checksums) | {"files": files})
+            write_json(new / "audit.json", numbers | {"files": files})
 
             (out / _OLD).mkdir()
             _move(replaced, out, out / _OLD)

@@ -7,66 +7,50 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis import stats
-from auditing.cues import pointing, short_name
+from auditing.asking.probes import TEST
+from auditing.cues import pointing
 from auditing.facts import Facts
-from auditing.judging.judge import ModelFinding
-from auditing.judging.stakes import shortcut_of, weights_against
-from auditing.rows import ORDERED, moves
+from auditing.inputs import MIXED, ORDERED, name_in_file
 from data.formats.sheet import guard
 
 _MOST_CUES = 100  # that are looked for in the rows
 
 
-def _cues_in(found: Facts) -> dict[int, list[str]]:
-    """By place among all rows."""
-    data = found.data
-    names: dict[int, list[str]] = defaultdict(list)
-    for cue in dict.fromkeys([*(cue for cue in found.cues if cue.is_named), *found.cues[:_MOST_CUES]]):
-        name = short_name(cue)
+def _lines(facts: Facts) -> Iterator[list[str]]:
+    data, places = facts.data, facts.data.test.rows
+    probs = facts.guesser.probs if facts.guesser and not data.is_one_text else np.exp(facts.fits.inputs[..., 0])
+    weights = [f"{x:.3f}" for x in facts.guesser.weights(data).tolist()] if facts.guesser else [""] * len(places)
+    cues_in = defaultdict(list)
+    for cue in facts.cues[:_MOST_CUES]:
+        name = cue.feature.short_name
         for place in pointing(data, data.test, cue.feature, cue.label)[0].tolist():
-            names[place].append(name)
-    return names
+            cues_in[place].append(name)
+    said = np.full((len(data.rows), 2 + len(facts.of_models)), -1)  # the gold label, the guess, and each model's answer
+    said[places, 0], said[places, 1] = data.test.gold[places], probs.argmax(1)
+    for n, model in enumerate(facts.of_models.values(), 2):
+        test = model.answers[TEST]
+        said[facts.plan.places[test.answered], n] = test.votes[test.answered].argmax(1)
 
-
-def _answers_of(found: Facts, model: ModelFinding) -> dict[str, str]:
-    """By id. Of several seeds, the commonest answer."""
-    test = model.asked.get("test")
-    answers = {}
-    for row, said in zip(test.rows, test.classes.T.tolist(), strict=True) if test else ():
-        said = [x for x in said if x >= 0]
-        answers[row["id"]] = found.data.test.classes[max(said, key=said.count)] if said else ""
-    return answers
-
-
-def lines(found: Facts) -> Iterator[list[str]]:
-    data, task, places = found.data, found.data.task, found.data.test.rows
-    probs = stats.softmax(next(iter(found.of_data.logits.values())))
-    classes = np.array([data.test.class_of(label) for label in task.labels])
-    for_the_label = np.where(classes == data.test.gold[places, None], probs, 0).sum(1)
-    weights = weights_against(data, shortcut_of(data, found.cues, found.of_data), places)
-    cues = _cues_in(found)
-    answers = [_answers_of(found, model) for model in found.of_models.values()]
-    baseline, confidence = probs.argmax(1).tolist(), probs.max(1).tolist()
-
-    yield list(
-        map(guard, ["id", "label", "baseline", "baseline confidence", "cues", "weight", *found.of_models, *task.fields])
-    )
-    for n in np.argsort(-for_the_label, kind="stable").tolist():
+    classes, confidence = [*data.test.classes, ""], probs.max(1).tolist()
+    yield ["id", "label", "baseline", "baseline confidence", "cues", "weight", *facts.of_models, *data.task.fields]
+    for n in np.lexsort([data.rank[places], -probs[np.arange(len(places)), said[places, 0]]]).tolist():
         row = data.rows[places[n]]
-        moved_to = moves(row, task) if data.is_ordered else {}  # choices go by their names in the user's file
-        own_name = {new: old for old, new in moved_to.items()}
-        said = [row["label"], task.labels[baseline[n]], *(by_id.get(row["id"], "") for by_id in answers)]
-        label, guess, *of_models = (guard(own_name.get(name, name)) for name in said)
-        figures = [
+        label, guess, *answers = (name_in_file(row, classes[x]) for x in said[places[n]].tolist())
+        texts = {name_in_file(row, field): row[field] for field in data.task.fields}
+        cues = "; ".join(dict.fromkeys(cues_in[places[n]]))
+        own_id = row["id"].removesuffix(MIXED).removesuffix(ORDERED)
+        yield [
+            own_id,
+            label,
+            guess,
             f"{confidence[n]:.3f}",
-            guard("; ".join(cues.get(places[n], ()))),
-            "" if weights is None else f"{weights[n]:.3f}",
+            cues,
+            weights[n],
+            *answers,
+            *map(texts.__getitem__, data.task.fields),
         ]
-        texts = [guard(row[moved_to.get(field, field)]) for field in task.fields]
-        yield [guard(row["id"].removesuffix(ORDERED)), label, guess, *figures, *of_models, *texts]
 
 
-def write_rows(found: Facts, path: Path) -> None:
+def write_rows(facts: Facts, path: Path) -> None:
     with path.open("w", encoding="utf-8-sig", newline="") as file:  # the mark tells Excel that it is UTF-8
-        csv.writer(file).writerows(lines(found))
+        csv.writer(file).writerows(map(guard, line) for line in _lines(facts))

@@ -82,7 +82,7 @@ class Convention:
         field = _by_text(statement, row, fields) or _by_name(statement, row, fields)
         if field:
             return field
-        both = _LETTER_THEN_TEXT.fullmatch(text.strip())  # "B. the choice's text", if the two agree
+        both = _LETTER_THEN_TEXT.fullmatch(statement)  # "B. the choice's text", if the two agree
         field = _by_text(both[2].strip(WRAPPING), row, fields) if both else None
         return field if both and field == _read(_LETTERS, both[1], row, fields) else None
 

@@ -1,0 +1,69 @@
+"""When the audit calls something clear, and the margins that its tests share. Sizes are in percentage points."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from analysis import stats
+from analysis.tables import Number
+
+# The one significance level: a claim is clear if its 95% interval is on one side. Several tests share this risk.
+RISK = 0.025
+SLIGHT = 5  # a leaning of fewer points than this blames no model
+RULED_OUT = 20  # a cue is ruled out if it clearly turns fewer answers than this; a few dozen rows can show that
+WRONG_GOLD = 0.05  # the share of gold labels that may be wrong; benchmarks commonly have about this many
+FEWEST_ROWS = 10  # nothing is concluded from fewer
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    error: float  # its standard error
+
+    def above(self, margin: float, tests: int = 1) -> bool:
+        """Whether it is clearly above `margin`, allowing for this being one of so many `tests`."""
+        return self.value + NormalDist().inv_cdf(RISK / tests) * self.error > margin
+
+    def below(self, margin: float) -> bool:
+        return self.value + stats.Z * self.error < margin
+
+    def shown(self, lowest: float = -math.inf, highest: float = math.inf) -> Number:
+        half = stats.Z * self.error
+        return Number(self.value, None, max(lowest, self.value - half), min(highest, self.value + half))
+
+
+def standard_error(deviations: np.ndarray, groups: np.ndarray | None) -> float:
+    """Of a sum of `deviations`, one for each row. The rows of a group may err together."""
+    sums = deviations if groups is None else np.bincount(groups, deviations)
+    return math.sqrt(sums @ sums)
+
+
+def percentage(values: np.ndarray, groups: np.ndarray | None = None, weights: np.ndarray | None = None) -> Estimate:
+    """The weighted mean of one value for each row, times 100."""
+    weights = np.full(len(values), 1 / len(values)) if weights is None else weights / weights.sum()
+    mean = float(weights @ values)
+    least_error = 1.5 * float(weights.max())  # rows that all agree still leave room for three that would not
+    return Estimate(round(100 * mean, 9), 100 * max(standard_error(weights * (values - mean), groups), least_error))
+
+
+def design_effect(residuals: np.ndarray, groups: np.ndarray) -> float:
+    """How many rows are worth one independent row, given that those of a group may err together. At least 1."""
+    sums = np.bincount(np.unique(groups, return_inverse=True)[1], residuals)
+    return max(1.0, float(sums @ sums) / max(float(residuals @ residuals), 1e-12))
+
+
+def binomial_tail(share: float, rows: float, rate: float) -> float:
+    """The exact chance that at least this share of so many rows are hits. It is given as 1 at or below the `rate`."""
+    n = round(rows)
+    hits = math.floor(share * n + 1e-9)
+    if hits <= n * rate:
+        return 1.0
+    if rate <= 0:
+        return 0.0
+    ways = math.lgamma(n + 1) - math.lgamma(hits + 1) - math.lgamma(n - hits + 1)
+    first = math.exp(ways + hits * math.log(rate) + (n - hits) * math.log1p(-rate))
+    more = np.arange(hits, min(n, hits + 2000))
+    ratios = (n - more) / (more + 1) * rate / (1 - rate)  # of each term to the one before
+    return min(1.0, first * (1 + float(ratios.cumprod().sum())))

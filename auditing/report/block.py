@@ -1,0 +1,23 @@
+"""One piece of a report. All of its text is plain, and whatever shows it has to escape it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from analysis.tables import Table
+
+VERDICTS = ("bad", "good", "open")
+CHARTS = ("accuracy", "cues")
+
+
+@dataclass(frozen=True)
+class Block:
+    """The kinds: title, heading, question, text, small, item, warning, code, example, table, details (a folded
+    table), the VERDICTS, and the CHARTS, whose `text` is their caption."""
+
+    kind: str
+    text: str = ""
+    table: Table = Table("", [], [])
+    lines: Sequence[tuple[str, str]] = ()  # of an example: a name and a text
+    brief: str = ""  # for the console, if the whole text is too long for it
+    marked: re.Pattern[str] | None = None  # what to highlight in those texts
