@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from auditing.features import words_by_unit
+from auditing.features import CHOICE, words_by_unit
 from auditing.regression import fit_slopes
 from auditing.rows import Data
 from auditing.shape import Measure, shape_inputs
@@ -33,11 +33,16 @@ class Baselines:
         self.has_context = np.ones(len(data.rows), bool)
         if not data.in_folds:
             self.has_context[data.by_rank(data.train.rows)[_QUICK:]] = False
-        self.ngrams = {}
-        for field, text in words_by_unit(data).items():
-            if field in data.task.context and not data.task.choices:
+        self._known: dict[str, Ragged] = {}
+
+    def _ngrams(self, field: str) -> Ragged:
+        """They are numbered at their first use, so that the context's take no memory during the largest fit."""
+        if field not in self._known:
+            text = words_by_unit(self.data)[field]
+            if field in self.data.task.context:
                 text = Ragged(text.values[self.has_context.repeat(text.counts)], text.counts * self.has_context)
-            self.ngrams[field] = self._numbered(text)
+            self._known[field] = self._numbered(text)
+        return self._known[field]
 
     def _numbered(self, text: Ragged) -> Ragged:
         grams = np.empty(LONGEST * (len(text.values) + len(text.counts)), np.uint64)  # what stays unfilled is free
@@ -64,9 +69,9 @@ class Baselines:
         """A bag for each row, with the n-grams of these fields; in multiple choice, for each of its choices."""
         data = self.data
         if data.task.choices:
-            (text,) = self.ngrams.values()
+            text = self._ngrams(CHOICE)
             return Bags(text, text.values.max() + 1, data.absent(np.arange(len(data.rows))).astype(np.float32))
-        text, *others = (self.ngrams[field] for field in fields)
+        text, *others = map(self._ngrams, fields)
         for other in others:  # a word is another feature in another field
             both = row_by_row([text, Ragged(other.values + text.values.max() + 1, other.counts)])
             text = Ragged(both.values, text.counts + other.counts)

@@ -136,7 +136,7 @@ def z_scores(data: Data, feature: Feature) -> np.ndarray:
         _, is_right, chance = outcomes(data, data.train, feature, RIGHT)
         return np.array([1, -1]) * (is_right - chance).sum() / math.sqrt(chance @ (1 - chance) + 1e-9)
     rates = data.train.base_rates
-    counts = np.bincount(data.train.gold[feature.units] + 1, minlength=len(rates) + 1)[1:]
+    counts = np.bincount(data.train.gold.take(feature.units) + 1, minlength=len(rates) + 1)[1:]
     expected = counts.sum() * rates
     return (counts - expected) / np.sqrt(expected * (1 - rates) + 1e-9)
 
@@ -153,14 +153,19 @@ def make_cue(data: Data, feature: Feature, label: str, is_confirmed: bool = True
 def find_cues(data: Data, features: Sequence[Feature], risk: float) -> list[Cue]:
     """The confirmed cues, the most important first. Where there is none, the chance of finding one is `risk`."""
     labels = labels_of(data)
-    candidates = []
+    promising = []
     for feature in features:
         scores = z_scores(data, feature)
-        if scores.max() > _CLEAR_Z:
-            label = labels[scores.argmax()]
-            train = tally(data, data.train, feature, label)
-            if train.rows >= FEWEST_ROWS and train.strength >= _LEAST_STRENGTH:
-                candidates.append((train.p, train.importance, feature, label))
+        z = scores.max()
+        if z > _CLEAR_Z:  # a tally is slow, so they are first ranked by a rough importance
+            promising.append(
+                (-((z - stats.Z) ** 2) / len(feature.units) ** 0.5, feature.name, feature, scores.argmax())
+            )
+    candidates = []
+    for *_, feature, label in sorted(promising, key=lambda x: x[:2])[: 3 * _MOST_CUES]:
+        train = tally(data, data.train, feature, labels[label])
+        if train.rows >= FEWEST_ROWS and train.strength >= _LEAST_STRENGTH:
+            candidates.append((train.p, train.importance, feature, labels[label]))
 
     # Benjamini and Hochberg's rule.
     candidates.sort(key=lambda candidate: candidate[0])

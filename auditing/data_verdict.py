@@ -32,7 +32,6 @@ class Fits:
     inputs: np.ndarray  # (test rows, classes, inputs) for the guesser, from the target alone
     in_training: np.ndarray | None  # (training rows, labels) probabilities, out of fold; one text has none
     context_alone: np.ndarray | None  # (test rows, classes) probabilities, for pairs
-    both: np.ndarray | None  # the same, from the context and the target
     subsets: dict[str, tuple[np.ndarray, Score]]  # for each value of --by: which rows have it, and the guess there
 
 
@@ -54,12 +53,12 @@ def fit_baselines(data: Data, measures: list[Measure], by: str | None, seed: int
     every_row = np.ones(len(data.rows), bool)
     inputs = baselines.on_test(task.target, every_row)
 
-    in_training = context_alone = both = None
+    in_training = context_alone = None
     if not data.is_one_text:
         out_of_fold = inputs if data.in_folds else baselines.in_folds(task.target, data.train.rows)
         in_training = calibrated(data, data.train, data.train.rows, out_of_fold)
     if task.context and not task.choices:
-        context_alone, both = (np.exp(baselines.on_test(x, every_row)[..., 0]) for x in (task.context, task.fields))
+        context_alone = np.exp(baselines.on_test(task.context, every_row)[..., 0])
 
     by_subset = {}
     for name, among in subsets.items():  # each is fitted anew, since leaks that point opposite ways cancel in the total
@@ -67,7 +66,7 @@ def fit_baselines(data: Data, measures: list[Measure], by: str | None, seed: int
         can_fit = among[data.train.rows].sum() >= FEWEST_ROWS
         its_inputs = baselines.on_test(task.target, among) if can_fit else inputs[among[test.rows]]
         by_subset[name] = among, score(data, test, rows, calibrated(data, test, rows, its_inputs))
-    return Fits(inputs, in_training, context_alone, both, by_subset)
+    return Fits(inputs, in_training, context_alone, by_subset)
 
 
 def note_copies(data: Data) -> None:

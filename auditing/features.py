@@ -176,7 +176,7 @@ def _styles(field: str, texts: Sequence[str]) -> Iterator[Feature]:
         text = f"the {field} {description}"
         return Feature(text, f"{kind} ({text})", np.flatnonzero(has_it), field, f"{kind} of the {field}", restyle)
 
-    cases = np.array([_case(text) for text in texts], object)
+    cases = np.array(list(map(_case, texts)), object)
     for case, restyle in _CASES.items():
         yield style("letter case", case, cases == case, restyle)
     endings = np.array(["" if text[-1:].isalnum() else text[-1:] or " " for text in texts])

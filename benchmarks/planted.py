@@ -165,8 +165,8 @@ def outcomes(task: Task, train: list[Row], test: list[Row], seed: int) -> dict[t
     options |= {"labels": task.labels, "batch_size": 2000, "seed": seed}
     cue = planted if is_one_text else []
     results = audit(train, test, model=models, cue=cue, **options).models
-    noisy = (_with_wrong_labels(rows, task, rng) for rows in (train, test))
-    results |= audit(*noisy, model={"reader labels reader": _reader(test, task)}, cue=cue, **options).models
+    noisy, noisy_test = (_with_wrong_labels(rows, task, rng) for rows in (train, test))
+    results |= audit(noisy, noisy_test, model={"reader labels reader": _reader(test, task)}, cue=cue, **options).models
     if is_one_text:
         twins = {name.replace("twin", "unsuspected"): model for name, model in models.items() if "twin" in name}
         results |= audit(clean, clean_test, model=twins, **options).models

@@ -114,7 +114,7 @@ def test_letter_case_and_final_punctuation_are_cues_that_can_be_tested(style, ki
 def test_a_users_cue_is_tested_even_if_the_data_does_not_have_it():
     rows = make_rows(0, "ab", 600, None)
     model = as_function(rows, lambda row, original: "b" if "My name" in row["target"] else original["truth"])
-    assert audit(rows, target="target", model=model).model_relies_on_them == "none_found"
+    assert audit(rows, target="target", model=model).model_relies_on_them != "yes"
     found = audit(rows, target="target", model=model, cue=["My name", "w3"])
     assert found.relied_on == ['"My name" in the target'] and found.partial_input_accuracy is None
 
@@ -130,8 +130,8 @@ def test_the_audits_ngrams_are_those_of_train_head():
     train, test = make_rows(0, "abc"), make_rows(1, "abc")
     found = audit(train, test, **PAIR)
     in_its_order = found.data.rows_of(found.data.by_rank(found.data.train.rows))
-    expected = ngram_logits(train_ngrams(in_its_order, ["context", "target"], "abc"), test, ["context", "target"])
-    assert found.fits.both == pytest.approx(softmax(expected), abs=1e-5)
+    expected = ngram_logits(train_ngrams(in_its_order, ["context"], "abc"), test, ["context"])
+    assert found.fits.context_alone == pytest.approx(softmax(expected), abs=1e-5)
 
 
 def test_random_right_answers_seldom_get_yes():

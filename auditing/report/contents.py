@@ -103,11 +103,11 @@ def _write_sheet(facts: Facts, folder: Path, out: Path) -> str:
         facts.warnings.append(warning)
         return ""
     directions = len(data.test.classes) * (len(data.test.classes) - 1)
-    if fits.both is None or directions > 10 * _SHEET_ROWS:
+    if fits.context_alone is None or directions > 10 * _SHEET_ROWS:
         return "There is no edit sheet: it is for pairs with few labels, whose context can be rewritten."
     places = data.by_rank(data.test.rows)[:20_000]
     gold, in_test = data.test.gold[places], places - data.test.rows[0]
-    solved = np.array([hits(scores[in_test], gold) == 1 for scores in (fits.inputs[..., 0], fits.both)])
+    solved = np.array([hits(scores[in_test], gold) == 1 for scores in (fits.inputs[..., 0], fits.context_alone)])
     picks = edits.pick(data.rows_of(places), solved, max(1, _SHEET_ROWS // directions), facts.sources.seed)
     if not picks:
         return "There is no edit sheet: the guesses get too few test rows right."

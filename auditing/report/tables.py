@@ -9,7 +9,6 @@ from auditing.asking.probes import COPIES, REORDERED, TEST
 from auditing.cues import Cue
 from auditing.evidence import Estimate, percentage
 from auditing.facts import Facts
-from auditing.guesser import score
 from auditing.judging.context import changes, pairs
 from auditing.judging.judge import ModelFinding
 from auditing.rows import Data
@@ -76,11 +75,8 @@ def subsets_table(facts: Facts) -> Table:
 
 
 def _guesses_table(facts: Facts) -> Table:
-    data, scores = facts.data, dict(facts.scores)
-    if facts.fits.both is not None:
-        scores["the words of every field"] = score(data, data.test, data.test.rows, facts.fits.both)
     rows: list[list[Cell]] = [
-        [what, x.rows, _share(x.accuracy), _share(x.balanced), x.chance] for what, x in scores.items()
+        [what, x.rows, _share(x.accuracy), _share(x.balanced), x.chance] for what, x in facts.scores.items()
     ]
     text = "The balanced accuracy is the mean over labels. Near-copies of training rows are left out."
     return Table("Guesses", ["from", "rows", "accuracy", "balanced accuracy", "its chance"], rows, [text])
