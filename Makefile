@@ -187,7 +187,7 @@ large-mnli.%: get-mnli get-hans get-edits
 attention = $(PYTHON) plot_attention.py $1 --layers all --out $(RUNS)/$@/attention.png --json $(RUNS)/$@/attention.json && $(archive)
 audit = $(PYTHON) audit.py --train $(DATA)/$1/train.jsonl --test $(DATA)/$1/$2.jsonl --context premise --target hypothesis \
         --predictions $(patsubst %,$(RESULTS)/runs/%/predictions/$1-$2.jsonl.gz,$(call seeds,$(NLI)-$1,$(K_SEEDS))) \
-        $(filter --eval-limit=%,$(LIMITS)) --out $(RUNS)/$@ > /dev/null && $(archive)
+        $(filter --eval-limit=%,$(subst --eval-limit ,--eval-limit=,$(LIMITS))) --out $(RUNS)/$@ > /dev/null && $(archive)
 seeds = $(foreach seed,$2,$(addsuffix .$(seed),$1))
 
 attention-tuned.42: $(CURVE)

@@ -44,8 +44,10 @@ class Feature:
 
     @property
     def short_name(self) -> str:
-        """For a sentence or a chart: a word without its field."""
-        return self.name if self.measure else f'"{self.spelling or written(self.text)}"'
+        """For a sentence or a chart: a word without its field, and a measure without its threshold."""
+        if not self.measure:
+            return f'"{self.spelling or written(self.text)}"'
+        return self.name if self.restyle else self.text.removeprefix("length: ")
 
 
 def written(text: str) -> str:
@@ -147,14 +149,13 @@ def _overlap(data: Data, field: str) -> np.ndarray:
     return np.round((100 * shares).round(9)).astype(int)  # 57.5 is not to pass for 57.4999...
 
 
-def _extremes(data: Data, measure: str, values: np.ndarray, unit: str) -> Iterator[Feature]:
+def _extremes(data: Data, measure: str, values: np.ndarray, names: tuple[str, str], unit: str) -> Iterator[Feature]:
     """A measure is a feature in the lowest and in the highest fifth of the training rows."""
     trained = values[data.train.rows]
     low, high = np.quantile(trained, [0.2, 0.8], method="nearest").tolist()
     low, high = min(low, trained.max() - 1), max(high, trained.min() + 1)  # so that neither end takes every row
-    for bound, has_it in ((f"at most {low}", values <= low), (f"at least {high}", values >= high)):
-        name = f"{measure}: {bound}{unit}"
-        yield Feature(name, name, np.flatnonzero(has_it), measure=measure)
+    yield Feature(names[0], f"{names[0]} (at most {low}{unit})", np.flatnonzero(values <= low), measure=measure)
+    yield Feature(names[1], f"{names[1]} (at least {high}{unit})", np.flatnonzero(values >= high), measure=measure)
 
 
 def _case(text: str) -> str:
@@ -216,6 +217,8 @@ def text_features(data: Data) -> Iterator[Feature]:
         return
     for field in task.fields:
         yield from _styles(field, [row[field] for row in data.rows])
-        yield from _extremes(data, f"length of the {field}", data.words[field].counts, " tokens")
+        names = f"length: a short {field}", f"length: a long {field}"
+        yield from _extremes(data, f"length of the {field}", data.words[field].counts, names, " tokens")
         if task.context and field in task.target:
-            yield from _extremes(data, f"{OVERLAP} of the {field} with the context", _overlap(data, field), "%")
+            unit = f"% of the {field}'s words are in the context"
+            yield from _extremes(data, OVERLAP, _overlap(data, field), ("low overlap", "high overlap"), unit)

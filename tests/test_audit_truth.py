@@ -261,4 +261,4 @@ def test_in_a_single_text_a_model_that_goes_by_length_is_blamed_and_one_that_goe
         by_words = cue_in(row) or row["label"]
         rows.append(row | {"target": text, "words": by_words, "length": "b" if len(text.split()) > 7 else row["label"]})
     found = audit(rows, target="target", prediction_column=["length", "words"])
-    assert found.relied_on[0].startswith("length of the target") and not found.models["words"]["relied_on"]
+    assert found.relied_on[0].startswith("length: a") and not found.models["words"]["relied_on"]

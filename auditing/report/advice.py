@@ -24,7 +24,7 @@ def _repair_flags(facts: Facts, out: Path) -> list[Any]:
         return []
     relied = model.relied_on(data)
     failing = [x for x in facts.cues if x.fails and not x.feature.measure and x.feature.field not in data.task.context]
-    if relied and relied[0].feature.measure.startswith(OVERLAP) and not data.task.choices:
+    if relied and relied[0].feature.measure == OVERLAP and not data.task.choices:
         return ["--debias", "poe", "--bias-model", "overlap"]
     if set(failing) & set(relied):
         return ["--debias", "poe", "--cue", *(written(cue.feature.text) for cue in failing[:30])]

@@ -15,8 +15,8 @@ from auditing.report.examples import cue_blocks, describe_cue
 
 _TERMS = "A shortcut is a way to guess the label without doing the task. A cue is one such hint, such as a word."
 _ACCURACY = (
-    "The guesser sees only what should not suffice. Where the shortcut is useless, rows count for more or for less, "
-    "until the guesser is at chance. Wrong labels and hard rows cost a little too, so a small loss blames no one."
+    "For the accuracy where the shortcut is useless, rows count for more or for less, until our guess from the "
+    "shortcut is at chance. Wrong labels and hard rows cost a little too, so a small loss blames no one."
 )
 _CUES = (
     "A cue is strong if its dot is far from the bar for chance, and holds if the cross is near the dot. "
@@ -114,7 +114,7 @@ def _about(facts: Facts) -> str:
     if data.in_folds:
         size = f"{len(data.rows):,} rows, each tested once, in folds."
     if facts.of_models:
-        size += f" Asked {len(facts.plan.places):,} test rows: {', '.join(facts.of_models)}."
+        size += f" Scored on {len(facts.plan.places):,} of them: {', '.join(facts.of_models)}."
     return f"{size} {_TERMS}"
 
 

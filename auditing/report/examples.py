@@ -66,7 +66,10 @@ def cue_blocks(facts: Facts, cue: Cue) -> list[Block]:
     data = facts.data
     pattern = None if cue.feature.measure else pattern_of(cue.feature)
     harm = "" if cue.can_blame(data) else " It may be fair evidence, so it blames no one."
-    blocks = [Block("question", cue.feature.name), Block("text", describe_cue(data, cue) + harm)]
+    blocks = [
+        Block("question", cue.feature.name),
+        Block("text", "It" + describe_cue(data, cue).removeprefix(cue.feature.name) + harm),
+    ]
     blocks += _example(data, cue, pattern)
     for name, model in facts.of_models.items():
         for result in [x for x in model.cues if x.cue is cue]:

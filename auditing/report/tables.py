@@ -27,7 +27,7 @@ def accuracy_table(facts: Facts) -> Table:
         rows: list[list[Cell]] = [[None, "Chance", Number(guess.chance)]]
     else:
         rows = [[None, "Chance: always the commonest label", Number(100 * data.test.base_rates.max())]]
-    rows.append([None, f"A guess from {what}", _share(guess.accuracy)])
+    rows.append([None, f"A guess from {what.partition(',')[0]}", _share(guess.accuracy)])
     for name, model in facts.of_models.items():
         figures = {
             AS_IT_IS: model.accuracy,
@@ -47,7 +47,7 @@ def _shares(cue: Cue) -> list[Cell]:
 def cues_table(facts: Facts, cues: Sequence[Cue]) -> Table:
     rows = []
     for cue in cues:
-        row: list[Cell] = [f"{cue.feature.name} → {cue.label}", *_shares(cue)]
+        row: list[Cell] = [f"{cue.feature.short_name} → {cue.label}", *_shares(cue)]
         for model in facts.of_models.values():
             results = [x for x in model.cues if x.cue is cue]
             moves = [x.effect.turned if x.effect else x.picks and x.picks.over_right for x in results]
