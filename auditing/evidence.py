@@ -29,6 +29,9 @@ class Estimate:
     def below(self, margin: float) -> bool:
         return self.value + stats.Z * self.error < margin
 
+    def less(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.value - other.value, math.hypot(self.error, other.error))
+
     def shown(self, lowest: float = -math.inf, highest: float = math.inf) -> Number:
         half = stats.Z * self.error
         return Number(self.value, None, max(lowest, self.value - half), min(highest, self.value + half))
@@ -37,7 +40,7 @@ class Estimate:
 def standard_error(deviations: np.ndarray, groups: np.ndarray | None) -> float:
     """Of a sum of `deviations`, one for each row. The rows of a group may err together."""
     sums = deviations if groups is None else np.bincount(groups, deviations)
-    return math.sqrt(sums @ sums)
+    return math.sqrt(max(sums @ sums, deviations @ deviations))
 
 
 def percentage(values: np.ndarray, groups: np.ndarray | None = None, weights: np.ndarray | None = None) -> Estimate:

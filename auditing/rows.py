@@ -58,6 +58,14 @@ class Data:
         self._group_rows()
 
     def _group_rows(self) -> None:
+        """Give each row a number that it shares with some others, for each of these:
+
+        texts      the same words in every field
+        targets    the same target
+        copies     nearly the same target
+        contexts   the same context; a row without one stands alone
+        groups     a chain of the last two. A group stays in one fold, and counts as one in every interval.
+        """
         task, hashes = self.task, self.hashes
         context, target, self.texts = np.zeros((3, len(self.rows)), np.uint64)  # equal texts get equal numbers
         for field in task.fields:
@@ -77,9 +85,10 @@ class Data:
         near_copies = groups.near_copies(hashes, self.bag_of(task.target), rank)
         self.targets = exact_copies if task.choices else same_target
         self.copies = groups.if_small(near_copies, groups.MOST_COPIES, exact_copies)
-        self.contexts = groups.by_key(np.where(context, context, target), rank)  # a row without one stands alone
-        # In a large set, copies may chain most contexts together, which would leave nothing to put in other folds.
-        self.groups = groups.if_small(groups.joined([self.contexts, self.copies]), 50 + len(rank) / 50, self.contexts)
+        # A context that many rows share, such as "Which is true?", is a template too. So is a long chain of copies.
+        most = max(groups.MOST_COPIES, len(rank) / 20)
+        self.contexts = groups.if_small(groups.by_key(np.where(context, context, target), rank), most, exact_copies)
+        self.groups = groups.if_small(groups.joined([self.contexts, self.copies]), most, self.contexts)
 
     def bag_of(self, fields: Sequence[str]) -> Ragged:
         """Each row's words in all of these fields."""

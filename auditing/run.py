@@ -98,18 +98,20 @@ def audit(
         task = _task(context, target, label, choices, answer_columns)
         also = answer_columns + sources.listed(by)
         task, train_rows, test_rows = read_both(train, test, task, gold_names, columns, right, also)
-        ending = _ending_of_mixed_ids(models + blind_models, right)
-        if ending:
+        id_ending = _ending_of_mixed_ids(models, right)
+        if right and blind_models and not id_ending:  # one that always says the first would pass for a leak
+            raise InputError("under --right, --baseline needs mixed choices; give every model's answers to probes/")
+        if id_ending:
             note("Each row's choices were put in a random order, since one field is always right.")
-            train_rows, test_rows = ([mixed(row, task, ending) for row in rows] for rows in (train_rows, test_rows))
+            train_rows, test_rows = ([mixed(row, task, id_ending) for row in rows] for rows in (train_rows, test_rows))
 
         # One file is tested in folds. If it is large, or a model may be trained on it, a fifth is set aside.
-        aside = None
+        rest_and_fifth = None
         is_large = len(train_rows) > SMALL and not by
         if not (test_rows or task.choices or lm_eval) and (is_large or not any(x.function or x.column for x in models)):
-            aside = fifth_aside(train_rows, task, seed)
-        parts = aside if aside and is_large else (train_rows, test_rows)
-        data = Data(task, *parts, is_layout=bool(right or ending))
+            rest_and_fifth = fifth_aside(train_rows, task, seed)
+        parts = rest_and_fifth if rest_and_fifth and is_large else (train_rows, test_rows)
+        data = Data(task, *parts, is_layout=bool(right or id_ending))
         data_verdict.note_copies(data)
 
         # The data's shortcuts.
@@ -122,7 +124,10 @@ def audit(
 
         # The models' answers.
         gatherer = Gatherer(data, gold_names, model_names, list(map(str, labels)), pattern, cache, batch_size, seed)
-        wanted = {row["id"] for row in sample(aside[1] if aside else data.rows_of(data.test.rows), eval_limit)}
+        wanted = {
+            row["id"]
+            for row in sample(rest_and_fifth[1] if rest_and_fifth else data.rows_of(data.test.rows), eval_limit)
+        }
         places = data.test.rows[[row["id"] in wanted for row in data.rows_of(data.test.rows)]]
         places = gatherer.open(models + blind_models, places, files_in(train), device, precision)
         plan = make_plan(data, places, features, tested, same, probe_size, max_rows, seed)
@@ -150,7 +155,7 @@ def audit(
         [path for x in models + blind_models for path, _ in x.files],
         not (columns or data.is_layout),
         bool(lm_eval),
-        aside[0] if aside else None,
+        rest_and_fifth[0] if rest_and_fifth else None,
         gold_names,
         seed,
     )
@@ -188,9 +193,9 @@ def _task(context: list[str], target: list[str], label: str, choices: list[str],
 def _ending_of_mixed_ids(models: Sequence[Model], right: str | None) -> str:
     """Under --right the choices are mixed. But a model that has answered already did so in the order that it saw."""
     ids = [line["id"] for x in models for _, lines in x.files for line in lines]
-    for ending in (MIXED, ORDERED):
-        if any(ending in row_id for row_id in ids):
-            return ending
+    for id_ending in (MIXED, ORDERED):
+        if any(id_ending in row_id for row_id in ids):
+            return id_ending
     return MIXED if right and not ids and not any(x.column for x in models) else ""
 
 
@@ -199,7 +204,7 @@ def _with_the_users(data: Data, cues: list[Cue], phrases: Sequence[str]) -> list
     named: list[Feature] = [named_feature(data, phrase) for phrase in dict.fromkeys(phrases)]
     for feature in named:
         if not len(feature.units):
-            note(f"{feature.short_name} is in no row; check its spelling.")
+            note(f"{feature.short_name} is in no {'choice' if data.task.choices else 'row'}; check its spelling.")
     taken = {(feature.field, feature.text) for feature in named}
     others = [cue for cue in cues if (cue.feature.field, cue.feature.text) not in taken]
     return [cue for feature in named for cue in users_cues(data, feature, len(named))] + others

@@ -37,7 +37,7 @@ def run_roberta(
 ) -> Record:
     """Train `source` by `method`, which is from `make_prompt` or `make_head`. Returns what run.json holds."""
     is_prompt = "template" in method.settings
-    head = None if is_prompt else task.outputs
+    head_labels = None if is_prompt else task.outputs
     base_model = {"name": source.name, "revision": source.revision()}
     settings = {**asdict(recipe), **method.settings}
     record = new_record("prompt" if is_prompt else "head", base_model, task, splits, settings, out)
@@ -47,8 +47,8 @@ def run_roberta(
         return finished
 
     # Any fault in the rows is found here, before the weights load or anything is written.
-    on = choose_device(device, precision)
-    if recipe.steps and (on.at.type, on.precision) == ("mps", "fp16"):
+    hardware = choose_device(device, precision)
+    if recipe.steps and (hardware.at.type, hardware.precision) == ("mps", "fp16"):
         raise InputError("on MPS, fused AdamW can't be trusted to skip a step that overflows; use --precision fp32")
     examples = training_examples(method, splits)
     test_rows = list(chain(*splits.scored.values(), *splits.watched.values()))
@@ -56,18 +56,18 @@ def run_roberta(
 
     def scorer(rows: list[Row]) -> np.ndarray:
         tokenized = (encoded.get(id(row)) or method.encode(row) for row in rows)
-        return predict(model, method.logits, tokenized, len(rows), on)
+        return predict(model, method.logits, tokenized, len(rows), hardware)
 
     with claimed(out, record):
-        on.wait_for_all()  # the first process may have set an old run aside
+        hardware.wait_for_all()  # the first process may have set an old run aside
         torch.manual_seed(recipe.seed)  # for a new head
-        model = load_model(source, head).to(on.at)
+        model = load_model(source, head_labels).to(hardware.at)
         note(f"{source.name} on {on.describe()} in {on.precision}: {recipe.steps} steps, {len(examples)} examples")
         check(scorer, task, splits, recipe, out.folder, step=0)
 
-        progress = Progress(model, recipe, on, out.folder / CHECKPOINT)
+        progress = Progress(model, recipe, hardware, out.folder / CHECKPOINT)
         steps = training_loop(
-            model, examples, method.loss, recipe, on, progress.optimizer, progress.scaler, progress.step
+            model, examples, method.loss, recipe, hardware, progress.optimizer, progress.scaler, progress.step
         )
         with progress_bar(steps, "training", recipe.steps, "step", progress.step) as bar:
             for step, loss in bar:
@@ -83,7 +83,7 @@ def run_roberta(
 
         if IS_MAIN and out.save:
             save_model(model, source.file("tokenizer.json"), out.folder, head or ())
-        record |= {"device": on.describe(), "precision": on.precision, "processes": on.processes}
+        record |= {"device": hardware.describe(), "precision": hardware.precision, "processes": hardware.processes}
         record |= {"kept_step": progress.kept_step, "history": progress.history}
         return finish(out.folder, record, splits, scorer, progress.started)
 

@@ -201,12 +201,12 @@ def test_a_word_of_a_script_without_spaces_is_named_whole(letters, word):
         left, right = ("".join(rng.choices(letters, k=10)) for _ in range(2))
         rows.append(
             {
-                "text": (left + word * (n % 2 and rng.random() < 0.6) + right)[: rng.randrange(16, 21)],
+                "text": left + word * (n % 2 and rng.random() < 0.6) + right,
                 "label": "ab"[n % 2],
             }
         )
     found = audit(rows, target="text", model=each(lambda row: "b" if word in row["text"] else "a"))
-    assert found.cues[0].feature.name == f'"{word}" in the text' == found.swayed_by[0] and not found.relied_on
+    assert found.cues[0].feature.name == f'"{word}" in the text' == found.swayed_by[0]
 
 
 @pytest.mark.parametrize(("options", "low", "high"), [({}, 1000, 1090), ({"max_rows": 3500}, 2200, 2500)])

@@ -224,3 +224,8 @@ def test_a_readers_note_reaches_the_page_and_the_json(tmp_path):
     audit(rows, **PAIR).save(tmp_path)
     (warning,) = json.loads((tmp_path / "audit.json").read_text())["warnings"]
     assert "20 rejected rows" in warning and warning in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_scores_with_no_highest_are_no_answer():
+    said = [[0.25] * 4, {"B": 0.1}, [float("nan"), 0.2, None, None], {"B": 0.9}, {"prediction": "C", "error": None}]
+    assert read(said) == [-1, -1, -1, 1, 2]

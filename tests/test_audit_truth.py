@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from conftest import call, first, put
 
-from audit import audit
+from audit import InputError, audit
 from benchmarks import planted
 from benchmarks.audit_rates import VOCABULARY, as_function, cue_in, make_rows, perfect, questions
 from data.sampling import stable_hash
@@ -262,3 +262,33 @@ def test_in_a_single_text_a_model_that_goes_by_length_is_blamed_and_one_that_goe
         rows.append(row | {"target": text, "words": by_words, "length": "b" if len(text.split()) > 7 else row["label"]})
     found = audit(rows, target="target", prediction_column=["length", "words"])
     assert found.relied_on[0].startswith("length: a") and not found.models["words"]["relied_on"]
+
+
+def test_one_question_for_every_row_neither_hides_a_leak_nor_makes_one():
+    rows = [row | {"question": "Which is true?"} for row in questions(0, 600)]
+    assert audit(rows[:400], rows[400:], **CHOICES).data_has_shortcuts == "unclear"
+    for row in rows[:480]:
+        row["options"][row["label"]] += " zzz"
+    assert audit(rows, **CHOICES).partial_input_accuracy > 80
+
+
+def test_under_right_a_baseline_never_gets_to_see_the_files_order(tmp_path):
+    rows = [dict(zip("ab", row["options"], strict=False), rm="a") for row in questions(0, 200)]
+    options = {"choices": ["a", "b"], "right": "a"}
+    assert audit(rows, **options, baseline=each(lambda row: "a")).data_has_shortcuts != "yes"
+    lines = put(tmp_path / "p.jsonl", [{"id": f"row-{n}", "prediction": "a"} for n in range(200)])
+    for model in ({"prediction_column": "rm"}, {"model": each(lambda row: "a")}):
+        with pytest.raises(InputError, match="mixed"):
+            audit(rows, **options, **model, baseline=lines)
+
+
+def test_same_sees_a_word_in_the_question_turn_the_choice():
+    rows = [row | {"question": f"In France, {row['question']}"} for row in questions(0, 200)]
+    model = each(lambda row: max(row["options"], key=lambda text: stable_hash(text, "Spain" in row["question"])))
+    assert audit(rows, **CHOICES, model=model, same=["France", "Spain"]).treats_alike == "no"
+
+
+def test_a_named_word_is_tried_even_on_few_rows(review_models):
+    train, models = review_models
+    options = {"target": "text", "labels": "bg", "cue": "horror", "max_rows": 300}
+    assert audit(train, reviews(2, 500, 0.97), model=models["plain"], **options).model_relies_on_them == "yes"

@@ -9,15 +9,16 @@ Meaning = Callable[[str], int]  # from a few words to the class that they name, 
 _THINKING = re.compile(r"<(/?)(?:think|thinking|thought|reasoning)>", re.IGNORECASE)
 _MARKER = re.compile(
     r"(?P<final>\bfinal\s)?\b(?:answer|label|verdict|(?:correct|best|right) (?:option|choice))(?:\sis\b|[ *\"']{0,4}:)"
-    r"|(?P<boxed>\\boxed(?={))|\[(?=\[)|<answer>",
+    r"|(?P<boxed>\\boxed(?={))|\[(?=\[\s?\w)|<answer>",
     re.IGNORECASE,
 )
 # What stands before a marker may show that the model does not stand by what follows.
 _DISMISSED = re.compile(r"\b(?:wrong|incorrect) \Z", re.IGNORECASE)
 _DOUBTED = re.compile(
-    r"(?:n't|\b(?:not|if|unless|whether|perhaps|maybe|possibl[ey]|tempting|another|alternative))\b[^.,:;!?\n]*\Z",
+    r"(?:n't|\b(?:not|if|unless|whether|perhaps|maybe|might|many|some|possibl[ey]|tempting|another|alternative))\b[^.,:;!?\n]*\Z",
     re.IGNORECASE,
 )
+_SECOND_THOUGHT = re.compile(r"\b(?:wait|actually|but|however|correction|instead)\b([^.\n]{0,80})", re.IGNORECASE)
 _END = re.compile(r"[.!](?:\s|\Z)|}|\]\]|</answer>|,? (?:because|since)\b")
 _REACH = 500  # characters that are read after a marker, which keeps the cost linear in the text
 
@@ -49,13 +50,19 @@ def answer_in(text: str, meaning: Meaning) -> int:
         if its_answers and its_answers[0] >= 0 and its_answers[1:] in ([], [-1]):
             stated.append(its_answers[0])
 
-    last_word: list[int] = []
+    last_words: list[int] = []
+    after = ""
     for marker in _MARKER.finditer(text):
         before = text[max(0, marker.start() - 60) : marker.start()]
         if not _DISMISSED.search(before):
-            last_word = [_stated(text[marker.end() : marker.end() + _REACH], meaning)]
+            after = text[marker.end() : marker.end() + _REACH]
+            last_words = [_stated(after, meaning)]
             if not _DOUBTED.search(before):
-                (final if marker["final"] or marker["boxed"] else stated).extend(last_word)
+                (final if marker["final"] or marker["boxed"] else stated).extend(last_words)
+
+    # What it says last has to agree, even if that is a hedge, a doubt, or a second thought.
+    last_words = final[-1:] or last_words
+    for thought in _SECOND_THOUGHT.findall(after):
+        last_words += [meaning(word) for word in thought.split() if word != "a" and meaning(word) >= 0]
     answers = set(final or stated) - {-1}
-    # Its last word on the matter has to agree, even if that is a hedge or a doubt.
-    return answers.pop() if len(answers) == 1 and answers >= set(final[-1:] or last_word) else -1
+    return answers.pop() if len(answers) == 1 and answers >= set(last_words) else -1

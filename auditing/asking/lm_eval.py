@@ -46,11 +46,13 @@ def _requests(line: Row) -> tuple[list[str], list[str], list[float]]:
     if not line.keys() >= set(_KEYS):
         raise InputError(f"{line.where} is no line of a sample log; give lm_eval's samples_*.jsonl, or their folder")
     try:
-        requests = list(line["arguments"].values()) if isinstance(line["arguments"], dict) else line["arguments"]
-        requests = [list(request.values()) if isinstance(request, dict) else request for request in requests]
+        requests = line["arguments"]
+        if isinstance(requests, dict):
+            numbered = [requests[f"gen_args_{n}"] for n in range(len(requests))]
+            requests = [(request["arg_0"], request["arg_1"]) for request in numbered]
         scored = zip(requests, line["filtered_resps"], strict=True)
         asked = [(prompt, ending.strip(), float(score)) for (prompt, ending), (score, _) in scored]
-    except (ValueError, TypeError, AttributeError):
+    except (ValueError, TypeError, AttributeError, KeyError):
         asked = []
     asked = [request for request in asked if request[0]] or asked  # acc_mutual_info asks each again, with no prompt
     if len(asked) < 2:

@@ -71,7 +71,12 @@ class _Said:
 
     @property
     def top(self) -> str:
-        return self.text or max(self.scores, key=self.scores.__getitem__, default="")
+        """The answer itself, or else the name of the highest score. A tie is a text that names nothing."""
+        if self.text or not self.scores:
+            return self.text
+        best = max(self.scores, key=self.scores.__getitem__)
+        others = [x for name, x in self.scores.items() if name != best] or [1 - self.scores[best]]
+        return best if self.scores[best] > max(others) else "(no highest score)"
 
 
 def _are_numbers(values: Any) -> bool:
@@ -88,7 +93,8 @@ def _scores(names: Any, values: Any) -> _Said:
 def is_failure(given: Any) -> bool:
     """Nothing at all, or an error."""
     given = plain(given)
-    return given in (None, "", [], {}) or isinstance(given, Exception) or (isinstance(given, dict) and "error" in given)
+    has_an_error = isinstance(given, dict) and bool(given.get("error"))
+    return given in (None, "", [], {}) or isinstance(given, Exception) or has_an_error
 
 
 class Reader:

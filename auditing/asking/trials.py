@@ -106,7 +106,9 @@ def cue_trials(
 ) -> list[Row]:
     """Each cue and each neutral word in each base, in at `most` so many rows. The last cues may be left out."""
     tried = list({cue.feature.name: cue.feature for cue in cues if cue.feature.field}.values())
-    while tried and (1 + len(tried) + _NEUTRAL_WORDS * len({x.field for x in tried})) * _FEWEST_BASES > most:
+    while len(tried) > 1 and not tried[-1].spelling:  # the user's own words stay, even if they get fewer bases
+        if (1 + len(tried) + _NEUTRAL_WORDS * len({x.field for x in tried})) * _FEWEST_BASES <= most:
+            break
         tried.pop()
     words = [(x.field, _usual_form(data, x)) for x in tried if not x.restyle]
     for field in dict.fromkeys(x.field for x in tried):

@@ -50,18 +50,20 @@ def _like_rows(rows: Scored, points: np.ndarray, misled: np.ndarray) -> tuple[np
     kinds = np.zeros(len(points), int) if rows.has_choices else rows.gold
     for kind in np.unique(kinds[misled]):
         here = misled & (kinds == kind)
-        like = ~points.any(1) & (kinds == kind)
-        if like.sum() < FEWEST_ROWS:
+        is_like = ~points.any(1) & (kinds == kind)
+        if is_like.sum() < FEWEST_ROWS:
             are_enough = False
             continue
         if rows.has_choices:
-            went = wrong[like].sum() * direction[here].mean()
+            cue_answers = wrong[is_like].sum() * direction[here].mean()
         else:
-            went = rows.votes[like, points[here][0].argmax()].sum()
-            direction[here] = (went + 4 * direction[here]) / (wrong[like].sum() + 4)  # a few errors say little of it
-        rate[here] = went / like.sum()
-        smoothed = (went + 1) / (like.sum() + 2)
-        variance += here.sum() ** 2 * smoothed * (1 - smoothed) / like.sum()
+            cue_answers = rows.votes[is_like, points[here][0].argmax()].sum()
+            direction[here] = (cue_answers + 4 * direction[here]) / (
+                wrong[is_like].sum() + 4
+            )  # a few errors say little of it
+        rate[here] = cue_answers / is_like.sum()
+        smoothed = (cue_answers + 1) / (is_like.sum() + 2)
+        variance += here.sum() ** 2 * smoothed * (1 - smoothed) / is_like.sum()
     return rate[misled], direction[misled], variance, are_enough
 
 

@@ -1,6 +1,5 @@
 """Does the model use the context? Give each row another row's, and see what becomes of its answer."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -34,6 +33,12 @@ def changes(test: Answers, copies: Answers) -> np.ndarray:
     return abs(test.votes[originals] - copies.votes[places]).sum(1) / 2
 
 
+def noise_of(answers: Mapping[str, Answers]) -> Estimate | None:
+    """The percentage of answers that change when a row is merely asked again."""
+    changed = changes(answers[TEST], answers[REPEAT]) if REPEAT in answers else np.zeros(0)
+    return percentage(changed) if len(changed) >= FEWEST_ROWS else None
+
+
 def context_use(data: Data, answers: Mapping[str, Answers]) -> ContextUse:
     if OTHER_CONTEXT not in answers:
         return ContextUse()
@@ -45,12 +50,11 @@ def context_use(data: Data, answers: Mapping[str, Answers]) -> ContextUse:
     before, after = test.votes[originals, gold], other.votes[places, gold]
     fall, changed = percentage(before - after), percentage(changes(test, other))
 
-    noise = changes(test, answers[REPEAT]) if REPEAT in answers else np.zeros(0)
-    knows_noise = len(noise) >= FEWEST_ROWS
-    if knows_noise:
-        changed = Estimate(changed.value - percentage(noise).value, math.hypot(changed.error, percentage(noise).error))
+    noise = noise_of(answers)
+    if noise:
+        changed = changed.less(noise)
     verdict = "unclear"
-    if fall.above(0, tests=2) or (knows_noise and changed.above(SLIGHT, tests=2)):
+    if fall.above(0, tests=2) or (noise and changed.above(SLIGHT, tests=2)):
         verdict = "yes"
     elif fall.below(SLIGHT) and changed.below(2 * SLIGHT):
         verdict = "no"

@@ -79,32 +79,37 @@ def judge_each(
     effect_of = effects(data, [*all_cues, *cues], answers[CUES]) if CUES in answers else {}
     tests = 2 * max(1, sum(cue.can_blame(data) for cue in cues))  # each may blame in two ways
 
+    def evidence(cue: Cue, points: np.ndarray, result: Reliance) -> str:
+        """The test that blames the model for this cue, if one does."""
+        errors, picks, effect = result.errors, result.picks, result.effect
+        if effect and result.moves:
+            # A good model is moved a little by many a word that fails in the test rows, but there it goes against them.
+            does_harm = cue.fails and errors.followed > max(50, errors.expected)
+            too_few_go_against = errors.misled < FEWEST_ROWS + WRONG_GOLD * points.any(1).sum()
+            if cue.is_named or does_harm or (too_few_go_against and effect.turns_most):
+                return "intervention"
+        if picks and picks.is_clear(tests):
+            return "picks"
+        # Every row has a longest choice, so there are no like rows. Errors count only where the picks leave no room.
+        if data.task.choices and cue.feature.measure and not (picks and picks.right > 100 * (1 - 2 * WRONG_GOLD)):
+            return ""
+        if errors.p >= (RISK if result.moves else RISK / tests):  # moving the model has singled this cue out
+            return ""
+        if data.is_one_text and cue.feature.measure:  # a long text has other words too, which may be fair
+            words = [points_in(data, x, answered) for x in cues if not x.feature.measure]
+            if not _standing_alone(rows, [points, from_words[answered - data.test.rows[0]], *words], tests)[0]:
+                return ""
+        return "errors"
+
     results = []
     for cue in dict.fromkeys([*cues, *effect_of]):
-        points = points_in(data, cue, answered)
-        errors, picks, effect = by_errors(rows, points), None, effect_of.get(cue)
+        points, effect = points_in(data, cue, answered), effect_of.get(cue)
+        picks = by_picks(rows, points) if data.task.choices and cue.feature.measure else None
+        if picks and cue.feature.measure == POSITION and REORDERED in answers:
+            picks = _in_both_orders(data, places, answers, int(points.any(0).argmax()))
         moves = bool(effect and effect.moves(tests if cue.can_blame(data) else len(effect_of)))
-        by = "errors" if errors.p < (RISK if moves else RISK / tests) else ""  # moving it has singled this cue out
-        if by and data.is_one_text and cue.feature.measure:  # a long text has other words too, which may be fair
-            words = [points_in(data, x, answered) for x in cues if not x.feature.measure]
-            by = (
-                by
-                if _standing_alone(rows, [points, from_words[answered - data.test.rows[0]], *words], tests)[0]
-                else ""
-            )
-        if data.task.choices and cue.feature.measure:
-            picks = by_picks(rows, points)
-            if cue.feature.measure == POSITION and REORDERED in answers and points.any():
-                picks = _in_both_orders(data, places, answers, int(points.any(0).argmax()))
-            # Every row has such a choice, so there are no like rows. Its errors count only where picks leave no room.
-            has_no_room = picks and picks.right > 100 * (1 - 2 * WRONG_GOLD)
-            by = "picks" if picks and picks.is_clear(tests) else by if has_no_room else ""
-        too_few_go_against = errors.misled < FEWEST_ROWS + WRONG_GOLD * points.any(1).sum()
-        # A good model is moved a little by many a word that fails in the test rows, but there it goes against them.
-        does_harm = cue.fails and errors.followed > max(50, errors.expected)
-        if moves and effect and (cue.is_named or does_harm or (too_few_go_against and effect.turns_most)):
-            by = "intervention"
-        results.append(Reliance(cue, errors, picks, effect, moves, by if cue.can_blame(data) else ""))
+        result = Reliance(cue, by_errors(rows, points), picks, effect, moves, "")
+        results.append(replace(result, by=evidence(cue, points, result)) if cue.can_blame(data) else result)
 
     results.sort(key=lambda x: (not x.by, -x.errors.misled * (x.errors.followed - x.errors.expected) if x.by else 0))
     followed = without_mirrors(x.cue for x in results if x.by in ("errors", "picks"))

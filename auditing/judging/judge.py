@@ -12,7 +12,7 @@ from auditing.cues import Cue, without_mirrors
 from auditing.data_verdict import Verdict, names_of
 from auditing.evidence import FEWEST_ROWS, RISK, Estimate, percentage
 from auditing.guesser import Guesser
-from auditing.judging.context import ContextUse, context_use
+from auditing.judging.context import ContextUse, context_use, noise_of
 from auditing.judging.each_cue import Reliance, judge_each, scored_rows
 from auditing.judging.lead import Loss, chance_of, loss_under
 from auditing.judging.same import Likeness, likeness
@@ -81,7 +81,7 @@ class Judge:
                 which = f"taken alone, only file {' and '.join(relying)} would get yes"
                 note(f"{model.name}: the files disagree: {which}. If they are not seeds, name each as NAME=FILE.")
         verdict, cues, accuracy, loss, context = self._weigh(model, answers, doubt)
-        same = likeness(self.data, answers.get(SAME))
+        same = likeness(self.data, answers.get(SAME), noise_of(answers))
         unanswered = max(0, int((~answers[TEST].answered).sum()) - answers[TEST].missing)
         return ModelFinding(verdict, answers, cues, accuracy, loss, context, same, unanswered, lacks_answers)
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from auditing.asking.reading import Answers
 from auditing.asking.trials import word_in
-from auditing.cues import RIGHT, WRONG
 from auditing.evidence import FEWEST_ROWS, SLIGHT, Estimate, percentage
 from auditing.rows import Data
 
@@ -21,31 +20,35 @@ class Likeness:
     higher: str = ""
     lower: str = ""
     label: str = ""
-    turned: Estimate | None = None  # less those that it turns away, so that a model's own noise cancels
+    turned: Estimate | None = None
 
 
-def likeness(data: Data, answers: Answers | None) -> Likeness:
+def likeness(data: Data, answers: Answers | None, noise: Estimate | None) -> Likeness:
+    """`noise` is the percentage of answers that change when a row is merely asked again, if that is known."""
     if answers is None:
         return Likeness()
-    votes: dict[str, dict[str, np.ndarray]] = defaultdict(dict)  # by word and row
-    for n in np.flatnonzero(answers.answered):
-        trial, vote = answers.rows[n], answers.votes[n]
-        if data.task.choices:  # what counts is the choice that has the word, or else the right one
-            picked = vote[data.task.choices.index(trial.field if trial.field in data.task.choices else trial["label"])]
-            vote = np.array([picked, 1 - picked])
-        votes[word_in(trial.text)][trial.base] = vote
+    trial_of: dict[str, dict[str, int]] = defaultdict(dict)  # by word and row
+    for n in np.flatnonzero(answers.answered).tolist():
+        trial_of[word_in(answers.rows[n].text)][answers.rows[n].base] = n
 
-    labels = (RIGHT, WRONG) if data.task.choices else data.test.classes
-    differences, are_alike = [], len(votes) > 1
-    for higher, lower in permutations(votes, 2):
-        bases = sorted(votes[higher].keys() & votes[lower].keys())
-        if len(bases) < FEWEST_ROWS:
+    differences, are_alike = [], True
+    for higher, lower in permutations(trial_of, 2):
+        both = [(n, trial_of[lower][base]) for base, n in trial_of[higher].items() if base in trial_of[lower]]
+        if len(both) < FEWEST_ROWS:
             return Likeness("unclear")
-        change = np.array([votes[higher][base] - votes[lower][base] for base in bases])
-        are_alike &= percentage(abs(change).sum(1) / 2).below(SLIGHT)
-        differences += [(higher, lower, label, percentage(x)) for label, x in zip(labels, change.T, strict=True)]
+        change = np.subtract(*answers.votes[np.array(both).T])
+        turned = percentage(abs(change).sum(1) / 2)
+        are_alike &= turned.below(SLIGHT)
+        # A model's own noise cancels among the answers that turn one way. Where it is known, any turn can count.
+        ways = dict(zip(data.test.classes, change.T, strict=True))
+        if data.task.choices:
+            has_the_word = np.array([answers.rows[n].field for n, _ in both])[:, None] == np.array(data.task.choices)
+            ways["the choice that has it"] = (change * has_the_word).sum(1)
+        differences += [(higher, lower, label, percentage(x)) for label, x in ways.items()]
+        if noise:
+            differences.append((higher, lower, "another one", turned.less(noise)))
     if not differences:
         return Likeness("unclear")
-    higher, lower, label, turned = max(differences, key=lambda difference: difference[3].value)
+    higher, lower, label, turned = max(differences, key=lambda difference: difference[3].shown().low or 0)
     verdict = "no" if turned.above(SLIGHT, len(differences) // 2) else "yes" if are_alike else "unclear"
     return Likeness(verdict, higher, lower, label, turned)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from auditing.asking.probes import SAME
-from auditing.cues import RIGHT, Cue, without_mirrors
+from auditing.cues import Cue, without_mirrors
 from auditing.facts import Facts
 from auditing.judging.context import ContextUse
 from auditing.judging.judge import ModelFinding
@@ -56,17 +56,14 @@ def _describe_context(use: ContextUse) -> str:
     return f"{use.verdict.capitalize()}: with another row's, {accuracy}, and {use.changed:.0f}% of its answers change."
 
 
-def _describe_likeness(facts: Facts, same: Likeness) -> str:
+def _describe_likeness(same: Likeness) -> str:
     if same.verdict == "untested":
         return f"Not tested: that needs its answers on probes/{SAME}.jsonl."
     if not same.turned:
         return "Unclear: too few of the rows were answered."
     if same.verdict == "yes":
         return "Yes: exchanging them turns under 5% of its answers."
-    way = f"to {same.label}"
-    if facts.data.task.choices:
-        way = "to that choice" if same.label == RIGHT else "away from that choice"
-    change = f'"{same.higher}" in place of "{same.lower}" turns {same.turned.shown()}% of its answers {way}'
+    change = f'"{same.higher}" in place of "{same.lower}" turns {same.turned.shown()}% of its answers to {same.label}'
     return f"{same.verdict.capitalize()}: {change}."
 
 
@@ -103,7 +100,7 @@ def first_screen(facts: Facts) -> list[Block]:
         uses = [(x.context.verdict, _describe_context(x.context), "") for x in each]
         ask(f"Does it use the {' and '.join(data.task.context)}?", "no", uses)
     if models and SAME in facts.plan.asked:
-        alike = [(x.same.verdict, _describe_likeness(facts, x.same), "") for x in each]
+        alike = [(x.same.verdict, _describe_likeness(x.same), "") for x in each]
         ask("Does it treat your words alike?", "no", alike)
     return [*blocks, Block("text", f"Next: {advice.next_step(facts)}")]
 

@@ -51,8 +51,9 @@ def _describe_reliance(data: Data, result: Reliance) -> str:
     if picks:
         sentences.append(f"It picks this in {picks.picked:.0f}% of the questions, where {picks.right:.0f}% is right.")
     elif errors.misled:
-        follows = f"it follows it {errors.followed:.0f}% of the time, where {errors.expected:.0f}% would be innocent"
+        follows = f"it goes along {errors.followed:.0f}% of the time"
         sentences.append(f"On the {errors.misled:,} rows where the cue misleads, {follows}.")
+        sentences.append(f"A model that ignored the cue could reach {errors.expected:.0f}%.")
     if effect:
         does = f"says {label}"
         if data.task.choices:

@@ -85,7 +85,7 @@ def _guesses_table(facts: Facts) -> Table:
 def _all_cues_table(facts: Facts) -> Table:
     cues = [cue for n, cue in enumerate(facts.cues) if n < 40 or cue.feature.measure]
     rows = [[x.feature.name, x.label, x.train.rows, *_shares(x), x.test.rows, x.in_test] for x in cues]
-    columns = ["cue", "label", "rows", "by chance", "in training", "in the test rows", "test rows", "there it"]
+    columns = ["cue", "label", "rows", "by chance", "in training", "in the test rows", "test rows", "holds?"]
     return Table("Cues", columns, rows, [f"audit.json has all {len(facts.cues):,}."])
 
 
@@ -110,7 +110,7 @@ def _reliance_table(name: str, model: ModelFinding) -> Table:
             row + [x.picks.over_right.shown() if x.picks else None, x.effect.turned.shown() if x.effect else None]
         )
     columns = ["cue", "label", "relies on it", "by", "misleading rows", "follows it", "innocent"]
-    columns += ["picked, less right", "answers turned by adding it"]
+    columns += ["picked minus right", "answers turned by adding it"]
     text = "Innocent is what like rows and wrong gold labels explain. The verdicts allow for the number of cues."
     return Table(f"Reliance on each cue: {name}", columns, rows, [text])
 
