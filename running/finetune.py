@@ -62,7 +62,8 @@ def run_roberta(
         hardware.wait_for_all()  # the first process may have set an old run aside
         torch.manual_seed(recipe.seed)  # for a new head
         model = load_model(source, head_labels).to(hardware.at)
-        note(f"{source.name} on {on.describe()} in {on.precision}: {recipe.steps} steps, {len(examples)} examples")
+        size = f"{recipe.steps} steps, {len(examples)} examples"
+        note(f"{source.name} on {hardware.describe()} in {hardware.precision}: {size}")
         check(scorer, task, splits, recipe, out.folder, step=0)
 
         progress = Progress(model, recipe, hardware, out.folder / CHECKPOINT)
@@ -82,7 +83,7 @@ def run_roberta(
         progress.finish()
 
         if IS_MAIN and out.save:
-            save_model(model, source.file("tokenizer.json"), out.folder, head or ())
+            save_model(model, source.file("tokenizer.json"), out.folder, head_labels or ())
         record |= {"device": hardware.describe(), "precision": hardware.precision, "processes": hardware.processes}
         record |= {"kept_step": progress.kept_step, "history": progress.history}
         return finish(out.folder, record, splits, scorer, progress.started)
