@@ -162,10 +162,10 @@ def find_cues(data: Data, features: Sequence[Feature], risk: float) -> list[Cue]
                 (-((z - stats.Z) ** 2) / len(feature.units) ** 0.5, feature.name, feature, scores.argmax())
             )
     candidates = []
-    for *_, feature, label in sorted(promising, key=lambda x: x[:2])[: 3 * _MOST_CUES]:
-        train = tally(data, data.train, feature, labels[label])
+    for *_, feature, n in sorted(promising, key=lambda x: x[:2])[: 3 * _MOST_CUES]:
+        train = tally(data, data.train, feature, labels[n])
         if train.rows >= FEWEST_ROWS and train.strength >= _LEAST_STRENGTH:
-            candidates.append((train.p, train.importance, feature, labels[label]))
+            candidates.append((train.p, train.importance, feature, labels[n]))
 
     # Benjamini and Hochberg's rule.
     candidates.sort(key=lambda candidate: candidate[0])
@@ -174,8 +174,8 @@ def find_cues(data: Data, features: Sequence[Feature], risk: float) -> list[Cue]
     best = sorted(candidates[:passing], key=lambda candidate: (-candidate[1], candidate[2].name))[:_MOST_CUES]
 
     cues = {}
-    for n, (_, _, feature, label) in enumerate(best):
-        if n < _MOST_CUES / 10 and is_unspaced(feature.text):
+    for place, (_, _, feature, label) in enumerate(best):
+        if place < _MOST_CUES / 10 and is_unspaced(feature.text):
             feature = replace(whole_word(data, feature), spelling="")
         cues[feature.name] = make_cue(data, feature, label, among=len(best))
     return sorted(_without_repeats(data, cues.values()), key=lambda cue: -cue.train.importance)
