@@ -32,9 +32,10 @@ def differences(old: Record, new: Record, defaults: Mapping[str, Any] = {}) -> l
     for path in old["data"].keys() & new["data"].keys():
         if old["data"][path] != new["data"][path]:
             changed.append(f"data in {path}")
-    for key in ("base_model", "train_rows"):
-        if old[key] != new[key]:
-            changed.append(key.replace("_", " "))
+    if old["base_model"] != new["base_model"]:
+        changed.append("base model")
+    if old["train_rows"]["used"] != new["train_rows"]["used"]:  # a seed's partition may be a file of its own
+        changed.append("train rows")
     for rows in old["contents"].keys() & new["contents"].keys():
         if old["contents"][rows] != new["contents"][rows]:
             changed.append(rows)

@@ -88,6 +88,6 @@ def test_the_examples_in_the_manual(tiny, tmp_path, monkeypatch, no_figures, num
     variables = {}
     exec(example.replace("FacebookAI/roberta-large-mnli", str(tiny / "classifier")), variables)
     found = variables["found"]
-    assert found.data_has_shortcuts == "yes" and (found.of_model.answers["test"] >= 0).all()
+    assert found.data_has_shortcuts == ("unclear", "yes")[number] and found.unanswered == 0
     if number == 0:
-        assert '"zork" in the text' in json.loads((tmp_path / "audit/audit.json").read_text())["relied_on"]
+        assert '"zork" in the text' in json.loads((tmp_path / "audit/audit.json").read_text())["swayed_by"]
