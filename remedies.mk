@@ -51,6 +51,21 @@ $(revised_rows): | get-revised
 	@mkdir -p $(@D)
 	head -n $(REVISED_ROWS) $(DATA)/snli/revised-train.jsonl > $@.part && mv $@.part $@
 
+# ---- S: can a machine make the edits? These models are saved, to be scored on its edits.
+
+STRONG_ROWS = $(shell expr $(REMEDY_ROWS) \* 5)
+edits_head = --task snli --eval $(snli) $(snli_edits) --dev-limit 200 --model $(BASE) --batch-size 16 --lr 4e-5 --warmup 0.1 --epochs 1
+remedy-scorer-%: weights =
+
+remedy-scorer-strong.%: get-snli get-edits
+	$(call head,$(edits_head) --train-size $(STRONG_ROWS))
+remedy-scorer-weak.%: get-snli get-edits
+	$(call head,$(edits_head) --train-size $(REMEDY_ROWS))
+remedy-scorer-partial.%: get-snli get-edits
+	$(call head,$(edits_head) --train-size $(REMEDY_ROWS) --input partial)
+remedy-scorer-ngrams.%: get-snli get-edits
+	$(call head,--task snli --eval $(snli) $(snli_edits) --model ngrams)
+
 # ---- K: do other shots or another prompt stop it?
 
 remedy_prompt = --task mnli --model $(BASE) --steps $(REMEDY_PROMPT_STEPS) --keep last --eval $(hans) $(DATA)/mnli/matched.jsonl
