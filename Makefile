@@ -1,7 +1,6 @@
 # The experiments of K (Kavumba et al. 2022) and S (Srikanth and Rudinger 2022). `make help` lists the targets.
-# make calls a run's script every time. The script returns at once if that very run is finished.
+# make calls a run's script every time. The script returns at once if that very run is finished, even by other code.
 
-PYTHON = .venv/bin/python
 DATA = corpora
 RUNS = runs/$(SCALE)
 RESULTS = results/$(SCALE)
@@ -118,7 +117,7 @@ seed = $(subst .,,$(suffix $@))
 weights = --no-save
 $(CURVE): weights =
 this_run = $(weights) --seed $(seed) --data-dir $(DATA) $(LIMITS) $(watch) --precision $(PRECISION) \
-           --out $(RUNS)/$@ --set-aside $(if $(AGAIN),--again)
+           --out $(RUNS)/$@ --set-aside --any-code $(if $(AGAIN),--again)
 archive = $(PYTHON) report.py --runs $(RUNS) --out $(RESULTS) --archive-only $@
 prompt = $(PYTHON) train_prompt.py $(strip $1 $(this_run)) && $(archive)
 head = $(PYTHON) train_head.py $(strip $1 $(this_run)) && $(archive)
@@ -251,16 +250,14 @@ include remedies.mk
 
 DEMO = runs/demo
 demo_run = $(PYTHON) train_prompt.py --task mnli --train data/demo/train.jsonl --dev data/demo/dev.jsonl --model $(BASE) \
-           --precision $(PRECISION) --eval $(DEMO)/hans/test.jsonl --no-save --set-aside
+           --precision $(PRECISION) --eval data/demo/hans.jsonl --no-save --set-aside
 
-$(DEMO)/hans/test.jsonl: | runtime
-	@$(PYTHON) -m data.generate $@
-
-demo: runtime $(DEMO)/hans/test.jsonl
+# The settings are for teaching: a rate at which 40 steps fit the 48 pairs, where the papers' rate needs about 100.
+demo: runtime
 	@echo 'Training on 48 model-written NLI pairs, and testing on generated HANS-style pairs.'
 	@$(demo_run) --steps 0 --out $(DEMO)/zero-shot > /dev/null
-	@$(demo_run) --steps 60 --out $(DEMO)/tuned > /dev/null
-	@$(PYTHON) eval_hans.py --brief --predictions $(DEMO)/zero-shot/predictions/hans-test.jsonl $(DEMO)/tuned/predictions/hans-test.jsonl
+	@$(demo_run) --steps 40 --lr 3e-5 --keep last --out $(DEMO)/tuned > /dev/null
+	@$(PYTHON) eval_hans.py --brief --predictions $(DEMO)/zero-shot/predictions/demo-hans.jsonl $(DEMO)/tuned/predictions/demo-hans.jsonl
 
 list:
 	@printf '%s\n' $(sort $(EVERY_RUN) $(REMEDY_RUNS))

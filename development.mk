@@ -1,7 +1,13 @@
 # The environment, the tests and the benchmark.
 
-# Each target installs only what it needs into .venv, at the versions of requirements.lock. With another PYTHON,
-# nothing is installed.
+# If `pip install .` has put cueless into your python3, the experiments use that. Otherwise, and for the tests, each
+# target installs what it needs into .venv, at the versions of requirements.lock. Given PYTHON=, nothing is installed.
+ifneq ($(origin PYTHON),command line)
+PYTHON := $(shell python3 -c 'import importlib.metadata as m; m.version("cueless"); print("python3")' 2>/dev/null)
+PYTHON := $(or $(PYTHON),.venv/bin/python)
+test lint bench gpu-check: PYTHON = .venv/bin/python
+tools: .venv/tools
+endif
 ifeq ($(PYTHON),.venv/bin/python)
 runtime: .venv/runtime
 plots: .venv/plots

@@ -4,7 +4,7 @@ RoBERTa learns from 48 MNLI examples, by filling in "PREMISE? <mask>, HYPOTHESIS
 HANS, where every hypothesis reuses its premise's words. That cue points to the right answer in only half of the pairs.
 
     python -m data.prepare mnli hans
-    python minimal.py --steps 60
+    python minimal.py
 """
 
 import json
@@ -16,7 +16,7 @@ from data import cli
 parser = cli.Parser(__doc__)  # an argparse parser, whose help shows the defaults
 parser.add_argument("--model", default="FacebookAI/roberta-base", help="a masked LM")
 parser.add_argument("--data-dir", type=Path, default="corpora", help="where MNLI and HANS are")
-parser.add_argument("--steps", type=int, default=60, help="updates; LM-BFF takes 1000")
+parser.add_argument("--steps", type=int, default=40, help="updates; LM-BFF takes 1000")
 parser.add_argument("--eval-limit", type=int, default=300, help="HANS pairs, of 30000")
 if __name__ == "__main__":
     args = parser.parse_args()  # before torch is imported, so that --help answers at once
@@ -34,7 +34,7 @@ LABELS = ["entailment", "neutral", "contradiction"]
 LABEL_WORDS = [" Yes", " Maybe", " No"]  # with their space: "Yes" is another token than " Yes"
 SEED = 42
 BATCH_SIZE = 8
-LEARNING_RATE = 1e-5
+LEARNING_RATE = 3e-5  # for teaching: three times LM-BFF's, so that 40 steps bring the loss near zero
 
 Row = dict[str, str]
 

@@ -71,7 +71,7 @@ def main() -> None:
         prompt |= {"max_length": source.max_length, "input": "full", "seed": 0}
         saved = Saved(source, "prompt", TASKS["mnli"], prompt)
     rows = [typed_example(args.first, saved.task, "--first"), typed_example(args.second, saved.task, "--second")]
-    depth = source.config.get("num_hidden_layers", 12)
+    depth = source.layers
     every = [str(n) for n in range(1, depth + 1)]
     wanted = every if args.layers == ["all"] else args.layers or dict.fromkeys(every[:2] + every[-1:])
     if not set(wanted) <= set(every):

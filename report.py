@@ -21,42 +21,14 @@ from data.formats.text import read_lines
 from data.reader import read_examples
 from data.tasks import HANS
 
-SUMMARY = {"headlines": claims.headlines, "claims": claims.claims, "audits": claims.audits}
-KAVUMBA = {  # by make target
-    "k-table-1": kavumba.table_1,
-    "k-section-3-1": kavumba.section_3_1,
-    "k-figure-2a": kavumba.figure_2a,
-    "k-table-2": kavumba.table_2,
-    "k-table-6": kavumba.table_6,
-    "k-figure-2b": kavumba.figure_2b,
-    "k-table-3": kavumba.table_3,
-    "k-table-4": kavumba.table_4,
-    "k-figure-3": kavumba.figure_3,
-    "k-table-5": kavumba.table_5,
-    "k-figure-4": kavumba.figure_4,
-    "large-split": kavumba.large_split,
-    "large-prompt": kavumba.large_prompt,
-    "hans-curve": kavumba.hans_curve,
-}
-SRIKANTH = {
-    "s-table-1": srikanth.table_1,
-    "s-figure-2": srikanth.figure_2,
-    "s-section-4": srikanth.section_4,
-    "s-table-2": srikanth.table_2,
-    "s-table-3": srikanth.table_3,
-    "s-figure-3": srikanth.figure_3,
-    "s-figures-5-7": srikanth.figures_5_7,
-    "s-table-4": srikanth.table_4,
-    "large-edits": srikanth.large_edits,
-}
 PAPER_PAGES: dict[str, tuple[str, pages.Builders]] = {  # by file name
-    "README": (openings.SUMMARY, SUMMARY),
-    "kavumba": (openings.KAVUMBA, KAVUMBA),
-    "srikanth": (openings.SRIKANTH, SRIKANTH),
+    "README": (openings.SUMMARY, claims.SECTIONS),
+    "kavumba": (openings.KAVUMBA, kavumba.SECTIONS),
+    "srikanth": (openings.SRIKANTH, srikanth.SECTIONS),
     "runs": ("# What was run\n", {"runs": pages.runs}),
 }
 REMEDY_PAGES = {
-    "README": (openings.REMEDIES, {"heads": remedies_page.heads, "prompts": remedies_page.prompts}),
+    "README": (openings.REMEDIES, remedies_page.SECTIONS),
     "runs": PAPER_PAGES["runs"],
 }
 
@@ -69,7 +41,8 @@ def parse_args() -> Namespace:
     add("--data-dir", help="for quoted rows, sizes and kappa (default: as the archive has them)", **cli.DIR)
     add("--expect", metavar="RUN", help="every run of the scale, so that a missing seed is named", **cli.MANY)
     add("--aliases", type=cli.label_pairs, metavar="KIND=RUNS,...", help="other runs for a kind; * is any text")
-    add("--show", choices=KAVUMBA | SRIKANTH, metavar="NAME", help="print these instead of the summary", **cli.MANY)
+    tables = kavumba.SECTIONS | srikanth.SECTIONS
+    add("--show", choices=tables, metavar="NAME", help="print these instead of the summary", **cli.MANY)
     add("--archive", action="store_true", help="also copy the runs' records and compressed predictions to OUT/runs")
     add("--archive-only", metavar="RUN", help="copy this one run there, and write no report")
     add("--remedies", action="store_true", help="write the page of `make remedies` instead")

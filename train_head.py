@@ -18,6 +18,7 @@ from data.labels import is_numbered
 from data.runs import Record
 from data.splits import Splits
 from data.tasks import CUSTOM, TASKS, Task, with_fields
+from model.changes import change_named
 from model.tokenizer import Tokenizer
 from running import flags
 from running.hub import locate_roberta
@@ -28,7 +29,7 @@ COPA = {"epochs": 10, "batch_size": 16, "lr": 1e-5}
 NGRAMS = {"epochs": 5, "lr": 0.5}
 ROBERTA_ONLY = (
     "--batch-size --warmup --weight-decay --eval-every --keep --max-length --accumulate --clip --checkpoint-every "
-    "--device --precision"
+    "--freeze --change-method --change-model --device --precision"
 )
 
 
@@ -82,6 +83,7 @@ def train_roberta(args: Namespace, task: Task, splits: Splits) -> Record:
         raise InputError(f"{args.model} has the labels {', '.join(source.labels)}; train it for a step or more")
     tokenizer = Tokenizer(source.file("tokenizer.json"))
     method = make_head(tokenizer, task, args.input, args.max_length, args.seed)
+    method = change_named(args.change_method)(method)
     recipe = Recipe.from_flags(vars(args))
     return run_roberta(source, task, splits, method, recipe, flags.output_from(args), args.device, args.precision)
 

@@ -17,6 +17,7 @@ from analysis.tables import add_json_flag, metrics_table, show
 from data import cli
 from data.cli import COUNT, InputError, note, number
 from data.tasks import NLI, TASKS, Task, mirror, with_fields
+from model.changes import change_named
 from model.tokenizer import Tokenizer
 from running import flags
 from running.hub import locate_roberta
@@ -125,7 +126,7 @@ def main() -> None:
     method = make_prompt(
         tokenizer, task, args.template, args.verbalizer, args.max_length, args.decoding, args.input, args.seed
     )
-    # The tour's exercises change `method` here.
+    method = change_named(args.change_method)(method)
     first = method.encode(splits.train[0])
     show_first_prompt(tokenizer, first.inputs[0].ids, first.answers)
     if method.logits is label_word_logits:

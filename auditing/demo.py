@@ -8,13 +8,14 @@ import numpy as np
 
 from auditing.finding import Finding
 from auditing.run import audit
-from data.generate import DID_TO, PEOPLE
 from data.tasks import Row
 from data.tokens import words
 from model.ngrams import ngram_logits, train_ngrams
 
 _NAME = "generated sentence pairs (a demo)"
 _FIELDS = ("premise", "hypothesis")
+_PEOPLE = "baker pilot nurse farmer dancer painter teacher sailor tailor singer waiter driver".split()
+_DID_TO = "thanked followed visited praised called warned greeted admired".split()
 _TIMES = "today again twice early there once".split()
 
 
@@ -23,8 +24,8 @@ def _pairs(count: int, cue_strength: float, seed: int) -> list[Row]:
     rng = random.Random(seed)
     rows = []
     for n in range(count):
-        one, other = rng.sample(PEOPLE, 2)
-        did = rng.choice(DID_TO)
+        one, other = rng.sample(_PEOPLE, 2)
+        did = rng.choice(_DID_TO)
         follows = rng.random() < 0.5
         cue_says_follows = follows if rng.random() < cue_strength else not follows
         cue = ("also " if cue_says_follows else "really ") if rng.random() < 0.7 else ""
@@ -38,7 +39,7 @@ def _pairs(count: int, cue_strength: float, seed: int) -> list[Row]:
 
 def _reader(rows: list[dict[str, Any]]) -> list[str]:
     """A rule that does the task: it asks whether the same two people come last in both sentences, in one order."""
-    people = [[[word for word in words(row[field]) if word in PEOPLE][-2:] for field in _FIELDS] for row in rows]
+    people = [[[word for word in words(row[field]) if word in _PEOPLE][-2:] for field in _FIELDS] for row in rows]
     return ["follows" if in_premise == in_hypothesis else "does not follow" for in_premise, in_hypothesis in people]
 
 

@@ -94,7 +94,7 @@ SHARED_FLAGS: dict[str, tuple[dict[str, Any], str]] = {
     "--eval-limit": (COUNT, "score a sample of N rows of each file, the same for every seed and script"),
     "--data-dir": (DIR | {"default": "corpora"}, "the folder of the data sets that python -m data.prepare fetches"),
     "--overwrite": ({"action": "store_true"}, "replace the files that this command writes, if they exist"),
-    "--device": ({"default": "auto"}, "cpu, cuda, cuda:N or mps"),
+    "--device": ({"default": "auto"}, "cpu, cuda, cuda:N or mps; auto is CUDA if there is a card, or else the CPU"),
     "--precision": ({"default": "auto", "choices": ["auto", "fp32", "bf16", "fp16"]}, "auto: fp32 except on CUDA"),
 }
 

@@ -39,9 +39,11 @@ class Device:
 
 
 def _find_device(name: str, processes: int) -> torch.device:
-    usable = ["cpu"]  # the best comes last
+    # The best comes last. MPS is never chosen unasked: it keeps a compiled graph for each shape that it meets, and
+    # without padding every step has new shapes, so its memory would grow without end.
+    usable = ["cpu"]
     if torch.backends.mps.is_available() and processes == 1:  # processes can't share gradients on MPS
-        usable.append("mps")
+        usable = ["mps", "cpu"]
     if torch.cuda.is_available():
         usable.append("cuda")
     kind, _, index = (usable[-1] if name == "auto" else name).partition(":")

@@ -58,7 +58,7 @@ def embed(ids: Tensor, table: Tensor) -> Tensor:
 def clear_gradients(model: nn.Module) -> None:
     """`model.zero_grad()`, except that on a CPU the word embeddings keep a gradient for `embed` to add to."""
     for name, p in model.named_parameters():
-        if p.is_cpu and name.endswith("encoder.words"):
+        if p.is_cpu and p.requires_grad and name.endswith("encoder.words"):
             p.grad = torch.zeros_like(p) if p.grad is None else p.grad.zero_()
         else:
             p.grad = None

@@ -1,7 +1,7 @@
 """What training minimizes: an `Example`, the `Method` that makes one and scores it, and the losses.
 
-A loss takes a batch's (examples, labels) logits and its examples, and gives one value for each example. To add one,
-write it here, and give it to a method with `averaged`.
+A loss takes a batch's (examples, labels) logits and its examples, and gives one value for each example. `averaged`
+gives one to a method; yours can go in model/changes.py.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping

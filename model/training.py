@@ -17,6 +17,7 @@ from data.sampling import stable_hash
 from model.device import Device
 from model.kernels import clear_gradients
 from model.losses import Example, Objective
+from model.roberta import Encoder
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,9 @@ class Recipe:
     eval_every: int = 100  # steps between checks
     keep: str = "best"  # the weights of the best check, or of the "last"
     seed: int = 42
-    checkpoint_every: float = 180  # seconds
+    checkpoint_every: float | None = None  # seconds; by default it follows from what a checkpoint costs
+    freeze: int | None = None  # keep the embeddings and so many of the lowest layers as they are
+    change_model: str | None = None  # a function of model/changes.py
 
     @classmethod
     def from_flags(cls, flags: Mapping[str, Any]) -> "Recipe":
@@ -89,6 +92,12 @@ def learning_rate(step: int, recipe: Recipe) -> float:
     if step < warmup:
         return recipe.lr * (step / warmup)
     return recipe.lr * ((recipe.steps - step) / (recipe.steps - warmup))
+
+
+def freeze(encoder: Encoder, layers: int) -> None:
+    """Keep the embeddings and the lowest `layers` as they are. The backward pass then stops above them."""
+    for part in (encoder.words, encoder.positions, encoder.types, encoder.norm, encoder.layers[:layers]):
+        part.requires_grad_(False)
 
 
 def make_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.AdamW:

@@ -15,14 +15,16 @@ from data.predictions import Scorer, accuracy, predict_rows
 from data.runs import Record
 from data.splits import Splits
 from data.tasks import Row, Task
+from model.changes import change_named
 from model.device import choose_device
 from model.losses import Example, Method, encode_all, mean_loss
-from model.training import Recipe, training_loop
+from model.training import Recipe, freeze, training_loop
 from running.folder import Output, claimed, finish, finished_run, new_record
 from running.hub import Source
 from running.inference import predict
 from running.progress import Progress
 from running.weights import load_model, save_model
+from running.witness import witness, witness_rows
 
 
 def run_roberta(
@@ -43,6 +45,7 @@ def run_roberta(
     record = new_record("prompt" if is_prompt else "head", base_model, task, splits, settings, out)
     if is_prompt:
         record |= {"template": settings["template"], "label_words": settings["verbalizer"]}
+    out = replace(out, defaults={**asdict(Recipe(0)), **out.defaults})  # for a field that is newer than the old run
     if finished := finished_run(out, record, splits):
         return finished
 
@@ -50,6 +53,11 @@ def run_roberta(
     hardware = choose_device(device, precision)
     if recipe.steps and (hardware.at.type, hardware.precision) == ("mps", "fp16"):
         raise InputError("on MPS, fused AdamW can't be trusted to skip a step that overflows; use --precision fp32")
+    if (recipe.freeze or 0) > source.layers:
+        raise InputError(f"--freeze {recipe.freeze}, but {source.name} has {source.layers} layers; freeze fewer")
+    if source.change not in (None, recipe.change_model):
+        raise InputError(f"{source.name} is a changed model; to train it further, add --change-model {source.change}")
+    change = change_named(None if source.change else recipe.change_model)  # load_model makes the source's own
     examples = training_examples(method, splits)
     test_rows = list(chain(*splits.scored.values(), *splits.watched.values()))
     encoded = dict(zip(map(id, test_rows), encode_all(method, test_rows), strict=True))  # a row's own id may repeat
@@ -61,7 +69,9 @@ def run_roberta(
     with claimed(out, record):
         hardware.wait_for_all()  # the first process may have set an old run aside
         torch.manual_seed(recipe.seed)  # for a new head
-        model = load_model(source, head_labels).to(hardware.at)
+        model = change(load_model(source, head_labels)).to(hardware.at)
+        if recipe.freeze is not None:
+            freeze(model.encoder, recipe.freeze)
         size = f"{recipe.steps} steps, {len(examples)} examples"
         note(f"{source.name} on {hardware.describe()} in {hardware.precision}: {size}")
         check(scorer, task, splits, recipe, out.folder, step=0)
@@ -84,6 +94,8 @@ def run_roberta(
 
         if IS_MAIN and out.save:
             save_model(model, source.file("tokenizer.json"), out.folder, head_labels or ())
+            record["witness"] = witness(model, method, witness_rows(task, splits.train[0]))
+            model.to(hardware.at)
         record |= {"device": hardware.describe(), "precision": hardware.precision, "processes": hardware.processes}
         record |= {"kept_step": progress.kept_step, "history": progress.history}
         return finish(out.folder, record, splits, scorer, progress.started)

@@ -38,10 +38,14 @@ def add_training_flags(parser: ArgumentParser) -> None:
     add("--max-length", type=number(int, 8), default=512, metavar="N", help="tokens; longer rows are shortened")
     add("--accumulate", default=1, help="run each batch in N parts, to save memory", **COUNT)
     add("--clip", type=number(float, 0), default=1.0, help="the largest gradient norm; 0 is no limit")
-    add("--checkpoint-every", type=number(float, 0), default=180, metavar="SECONDS", help="how much a kill can lose")
+    add("--freeze", type=cli.count, metavar="N", help="keep the embeddings and the lowest N layers as they are")
+    add("--change-method", metavar="NAME", help="your function in model/changes.py, for another prompt or loss")
+    add("--change-model", metavar="NAME", help="your function in model/changes.py, for another model")
+    add("--checkpoint-every", type=number(float, 0), metavar="SECONDS", help="(default: 180; more on a slow disk)")
     add("--no-save", action="store_true", help="keep the predictions, but not the weights")
     add("--set-aside", action="store_true", help="if --out holds another run, move that to ../set-aside/")
     add("--again", action="store_true", help="if --out holds this very run, move it there too, and train again")
+    add("--any-code", action="store_true", help="keep or resume this run even if the code has changed since")
     cli.add_flags(run, "--device --precision")
 
     add = parser.add_argument_group("remedies").add_argument
@@ -74,7 +78,7 @@ def check_training_flags(args: Namespace, recipe: Mapping[str, Any]) -> None:
     if not (args.eval or args.eval_shuffled):
         note_unused(args, "--eval-limit", "without --eval")
     if args.steps == 0:
-        training = "--batch-size --lr --warmup --weight-decay --eval-every --keep --clip --accumulate --add"
+        training = "--batch-size --lr --warmup --weight-decay --eval-every --keep --clip --accumulate --add --freeze"
         note_unused(args, training, "with --steps 0")
     for name, value in recipe.items():
         if getattr(args, name) is None:
@@ -101,4 +105,4 @@ def with_remedy(args: Namespace, task: Task, splits: Splits) -> Splits:
 
 def output_from(args: Namespace) -> Output:
     """Every flag goes into run.json, one of your own too, so that a changed command is never taken for the old."""
-    return Output(args.out, not args.no_save, args.set_aside, args.again, vars(args), args.defaults)
+    return Output(args.out, not args.no_save, args.set_aside, args.again, vars(args), args.defaults, args.any_code)

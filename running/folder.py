@@ -14,6 +14,7 @@ from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from safetensors import SafetensorError, safe_open
 
@@ -25,7 +26,7 @@ from data.splits import Splits
 from data.tasks import Row, Task
 
 _ROOT = Path(__file__).parent.parent
-_INCIDENTAL = ("out", "json", "set_aside", "checkpoint_every", "again", "defaults")  # flags that change no result
+_INCIDENTAL = ("out", "json", "set_aside", "checkpoint_every", "again", "any_code", "defaults")  # change no result
 
 
 @dataclass(frozen=True)
@@ -38,14 +39,18 @@ class Output:
     again: bool = False  # move this very run out of the way too, and repeat it
     settings: Mapping[str, Any] = field(default_factory=dict)  # a script's flags, for the record
     defaults: Mapping[str, Any] = field(default_factory=dict)  # for flags that are newer than the run that is there
+    any_code: bool = False  # keep this run even if other code made it
 
 
 def _code_checksum() -> str:
-    digest = hashlib.sha256()
-    for pattern in ("train_*.py", "model/*.py", "data/**/*.py", "running/*.py"):
-        for path in sorted(_ROOT.glob(pattern)):
-            digest.update(path.read_text(encoding="utf-8").encode())
-    return digest.hexdigest()
+    """Of the training code, and of the program that calls it."""
+    program = getattr(sys.modules["__main__"], "__file__", None)
+    if program is None:
+        return uuid4().hex  # a notebook's cells can't be read, so they always count as changed
+    files = [Path(program)]
+    for pattern in ("*.py", "model/**/*.py", "data/**/*.py", "running/*.py"):
+        files += sorted(_ROOT.glob(pattern))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files if path.is_file())).hexdigest()
 
 
 def _rows_checksum(task: Task, *sets: list[Row]) -> str:
@@ -82,10 +87,17 @@ def new_record(kind: str, base_model: Record, task: Task, splits: Splits, settin
     return json.loads(json.dumps(record, default=Path.as_posix))  # as it will be read back
 
 
+def _reason_to_repeat(out: Output, old: Record, record: Record) -> str:
+    """Why a run with the same flags and rows is not to be kept. Empty if it is."""
+    if old.get("code") != record["code"] and not out.any_code:
+        return "this run from other code, which only --any-code keeps"
+    return "this run" if out.again else ""
+
+
 def _note_kept(out: Output, old: Record, record: Record, state: str) -> None:
     note(f"{out.folder} already holds this run, {state}")
-    if old.get("code", record["code"]) != record["code"]:
-        note("the code has changed since that run; add --again to set it aside and train it again")
+    if old.get("code") != record["code"]:
+        note("the code has changed since that run; --again, or AGAIN=1 for make, sets it aside and trains anew")
 
 
 def _is_whole(path: Path, splits: Splits) -> bool:
@@ -100,10 +112,10 @@ def _is_whole(path: Path, splits: Splits) -> bool:
 
 def finished_run(out: Output, record: Record, splits: Splits) -> Record | None:
     """The folder's run.json, if that is this very run, and is not to be repeated."""
-    if out.again or not (out.folder / "run.json").exists():
+    if not (out.folder / "run.json").exists():
         return None
     old = read_run(out.folder / "run.json")
-    if differences(old, record, out.defaults):
+    if differences(old, record, out.defaults) or _reason_to_repeat(out, old, record):
         return None
     files = [f"predictions/{name}.jsonl" for name in splits.scored]
     if out.save:
@@ -139,9 +151,11 @@ def _resume_or_set_aside(out: Output, record: Record) -> None:
     changed = differences(old, record, out.defaults)
     if changed and not out.set_aside:
         state = "a finished" if is_finished else "an unfinished"
-        raise InputError(f"--out {out.folder} holds {state} run with other {changed[0]}; choose another folder")
-    if changed or out.again or is_finished:
-        note(f"{out.folder} had {'other ' + changed[0] if changed else 'this run'}; moved it to {_move_aside(out)}")
+        remedy = "choose another folder, or add --set-aside"
+        raise InputError(f"--out {out.folder} holds {state} run with other {changed[0]}; {remedy}")
+    reason = f"other {changed[0]}" if changed else _reason_to_repeat(out, old, record)
+    if reason or is_finished:
+        note(f"{out.folder} had {reason or 'this run'}; moved it to {_move_aside(out)}")
     else:
         _note_kept(out, old, record, "unfinished")
         record["code"] = old.get("code")  # a run that goes on from here is not wholly of the new code

@@ -42,6 +42,15 @@ class Source:
         return self.config.get("max_position_embeddings", 514) - (1 if pad is None else pad) - 1
 
     @property
+    def layers(self) -> int:
+        return self.config.get("num_hidden_layers", 12)
+
+    @property
+    def change(self) -> str | None:
+        """The --change-model that its weights were trained with."""
+        return self.run["settings"].get("change_model") if self.run else None
+
+    @property
     def is_bare_encoder(self) -> bool:
         return self._is("Model")
 

@@ -20,6 +20,9 @@ from data.files import atomic
 from model.device import Device
 from model.training import Recipe, make_optimizer
 
+_SHORTEST_WAIT = 180  # seconds between checkpoints
+_WAIT_PER_SECOND_SAVING = 50  # so that checkpoints take at most 2% of the time
+
 
 class Progress:
     def __init__(self, model: nn.Module, recipe: Recipe, device: Device, checkpoint: Path) -> None:
@@ -35,6 +38,7 @@ class Progress:
         self.history: list[dict[str, float]] = []  # the scores at each check
         self.unread_losses: list[Tensor] = []
         self.started = self.saved = time.monotonic()
+        self.saving_took = 0.0
         if checkpoint.exists():
             self._resume()
 
@@ -56,7 +60,10 @@ class Progress:
 
     def is_time_to_save(self) -> bool:
         since = self.started if self.step == self.recipe.steps else self.saved  # a long run saves before it predicts
-        return IS_MAIN and time.monotonic() - since >= self.recipe.checkpoint_every
+        wait = self.recipe.checkpoint_every
+        if wait is None:
+            wait = max(_SHORTEST_WAIT, _WAIT_PER_SECOND_SAVING * self.saving_took)
+        return IS_MAIN and time.monotonic() - since >= wait
 
     def record(self, scores: dict[str, float]) -> None:
         """Add a check's accuracies to the history. With `keep="best"`, the first best on "dev" keeps its weights."""
@@ -79,6 +86,7 @@ class Progress:
         self.model.zero_grad()
 
     def save(self) -> None:
+        began = time.monotonic()
         groups = {"model": self.model.state_dict(), "best": self.best, **self.optimizer.state_dict()["state"]}
         tensors = {}
         for group, named in groups.items():
@@ -90,6 +98,7 @@ class Progress:
         with atomic(self.checkpoint) as temporary:
             save_file(tensors, temporary, facts)
         self.saved = time.monotonic()
+        self.saving_took = self.saved - began
 
     def _resume(self) -> None:
         groups: dict[str, dict[str, Tensor]] = {}

@@ -4,16 +4,18 @@ from functools import cached_property
 
 import numpy as np
 
-from data.tasks import Row
+from data.tasks import Row, Task
+from model.changes import change_named
 from model.device import choose_device
 from model.head import make_head
-from model.losses import encode_all
+from model.losses import Method, encode_all
 from model.prompt import make_prompt
 from model.roberta import Classifier, MaskedLM
 from model.tokenizer import Tokenizer
 from running.inference import predict
-from running.saved import Saved
+from running.saved import Saved, task_of
 from running.weights import load_model
+from running.witness import check_witness
 
 
 class Reloaded:
@@ -21,16 +23,24 @@ class Reloaded:
         self.saved = saved
         self.device = choose_device(device, precision)
         self.tokenizer = Tokenizer(saved.source.file("tokenizer.json"))
-        if saved.kind == "head":
-            arguments = [saved.settings[name] for name in ("input", "max_length", "seed")]
-            self.method = make_head(self.tokenizer, saved.task, *arguments)
+        self.method = self._method(saved.task)
+
+    def _method(self, task: Task) -> Method:
+        settings = self.saved.settings
+        if self.saved.kind == "head":
+            method = make_head(self.tokenizer, task, settings["input"], settings["max_length"], settings["seed"])
         else:
             names = "template", "verbalizer", "max_length", "decoding", "input", "seed"
-            self.method = make_prompt(self.tokenizer, saved.task, *(saved.settings[name] for name in names))
+            method = make_prompt(self.tokenizer, task, *(settings[name] for name in names))
+        return change_named(settings.get("change_method"))(method)
 
     @cached_property
     def model(self) -> MaskedLM | Classifier:
-        return load_model(self.saved.source, self.saved.source.labels or None).to(self.device.at)
+        source = self.saved.source
+        model = load_model(source, source.labels or None)
+        if source.run and "witness" in source.run:  # earlier versions stored none
+            check_witness(model, self._method(task_of(source.run)), source.run["witness"], source.name)
+        return model.to(self.device.at)
 
     def logits(self, rows: list[Row]) -> np.ndarray:
         if self.saved.task.multiple_choice:  # a choice can be too long: find that out before the weights load

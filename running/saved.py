@@ -7,6 +7,7 @@ from typing import Any
 from data.cli import InputError
 from data.labels import is_numbered, label_name, map_to_give, note_better_numbering, plain_name
 from data.predictions import accuracy, model_map
+from data.runs import Record
 from data.tasks import TASKS, Row, Task
 from running.hub import Source, locate
 
@@ -25,11 +26,15 @@ class Saved:
         return self.renamed or self.task.labels
 
 
+def task_of(run: Record) -> Task:
+    stored = run["task"]
+    return Task(**stored | {key: tuple(stored[key]) for key in ("context", "target", "labels")})
+
+
 def open_model(name: str, label_map: Mapping[str, str] = {}, prediction_map: Mapping[str, str] = {}) -> Saved:
     source = locate(name)
     if source.run:
-        stored = source.run["task"]
-        task = Task(**stored | {key: tuple(stored[key]) for key in ("context", "target", "labels")})
+        task = task_of(source.run)
         renamed = tuple(label_name(label, prediction_map, name) for label in task.labels) if prediction_map else ()
         return Saved(source, source.run["kind"], task, source.run["settings"], renamed)
     if len(source.labels) < 2:

@@ -14,6 +14,7 @@ from torch import Tensor
 from data.cli import InputError, note
 from data.files import WEIGHTS, atomic, read_json, write_json
 from data.labels import plain_name
+from model.changes import change_named
 from model.kernels import tune_memory
 from model.roberta import Classifier, Config, MaskedLM, random_weights
 from running.hub import Source
@@ -68,7 +69,7 @@ def _read_weights(source: Source) -> dict[str, Tensor]:
 
 def _check_fit(stored: dict[str, Tensor], model: MaskedLM | Classifier, source: Source) -> None:
     """Every weight must be there, and none left over: a part that stayed random would only show as poor accuracy."""
-    shapes = {their_name(name): p.shape for name, p in model.named_parameters()}
+    shapes = {their_name(name): x.shape for name, x in model.state_dict().items()}
     for key in sorted(shapes.keys() | stored.keys()):
         if key not in stored:
             fault = "is missing"
@@ -78,7 +79,8 @@ def _check_fit(stored: dict[str, Tensor], model: MaskedLM | Classifier, source: 
             fault = "has the wrong shape"
         else:
             continue
-        raise InputError(f"{source.name}: {key} {fault} for a {type(model).__name__}; use another checkpoint")
+        remedy = "restore the code that trained it" if source.run else "use another checkpoint"
+        raise InputError(f"{source.name}: {key} {fault} for a {type(model).__name__}; {remedy}")
 
 
 def load_model(source: Source, labels: Sequence[str] | None = None) -> MaskedLM | Classifier:
@@ -88,6 +90,7 @@ def load_model(source: Source, labels: Sequence[str] | None = None) -> MaskedLM 
     config = Config(**{name: source.config[name] for name in given})
     with torch.device("meta"):  # shapes only: the file has the values
         model = MaskedLM(config) if labels is None else Classifier(config, len(labels))
+        model = change_named(source.change)(model)
     stored = _read_weights(source)
     order = None if labels is None else output_order(source, labels)
     if labels is not None and order is None:
@@ -95,7 +98,7 @@ def load_model(source: Source, labels: Sequence[str] | None = None) -> MaskedLM 
         stored = {key: x for key, x in stored.items() if not key.startswith(("lm_head.", "classifier."))}
         stored |= {their_name(name): x for name, x in random_weights(model, "head_").items()}
     _check_fit(stored, model, source)
-    weights = {name: stored[their_name(name)].float() for name, _ in model.named_parameters()}
+    weights = {name: stored[their_name(name)].float() for name in model.state_dict()}
     if order is not None:
         for name in ("head_out.weight", "head_out.bias"):
             weights[name] = weights[name][order]
@@ -118,7 +121,7 @@ def save_model(model: MaskedLM | Classifier, tokenizer_file: Path, folder: Path,
         config["architectures"] = [f"{family}ForSequenceClassification"]
         config["id2label"] = dict(enumerate(labels))
         config["label2id"] = {label: n for n, label in enumerate(labels)}
-    weights = {their_name(name): x.cpu() for name, x in model.state_dict().items()}
+    weights = {their_name(name): x.cpu().contiguous() for name, x in model.state_dict().items()}
     with atomic(folder / WEIGHTS) as temporary:  # first, since it is the one that may not fit on the disk
         save_file(weights, temporary, {"format": "pt"})
     write_json(folder / "config.json", config)

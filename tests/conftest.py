@@ -99,6 +99,18 @@ def prompt_run(tmp_path_factory, base, corpora):
 
 
 @pytest.fixture
+def clone(tiny, corpora, tmp_path):
+    """A copy of the checkout, with data. The default model's name is a folder there, which holds the tiny one."""
+    left_out = shutil.ignore_patterns(".*", "__pycache__", "results", "runs", "corpora", "tests")
+    folder = shutil.copytree(ROOT, tmp_path / "clone", ignore=left_out)
+    shutil.copytree(corpora, folder / "corpora")
+    shutil.copytree(tiny / "mlm", folder / "FacebookAI/roberta-base")
+    with (folder / "data/downloads/sources.py").open("a") as file:
+        file.write("URLS.clear()\n")  # so that a missing file is an error, and never a download
+    return folder
+
+
+@pytest.fixture
 def no_figures(monkeypatch):
     monkeypatch.setattr(figures, "can_draw", lambda: False)  # drawing would be most of a test's time
 

@@ -14,13 +14,19 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from data import cli
 from data.files import write_jsonl, write_text
-from data.generate import DID_TO, PEOPLE, hans_style
+from data.formats.records import read_rows
 from data.sampling import few_shot
 from data.tasks import CHOICES, DEFEASIBLE, NLI, Row
 from model.roberta import Classifier, Config, MaskedLM, random_weights
 from running.weights import save_model
 
 MARKER = "GENERATED"  # a file in the data folder, which tells a report that its numbers mean nothing
+PEOPLE = "baker pilot nurse farmer dancer painter teacher sailor tailor singer waiter driver".split()
+DID_TO = "thanked followed visited praised called warned greeted admired".split()
+
+
+def hans_style() -> list[Row]:
+    return read_rows(Path(__file__).parent.parent / "data/demo/hans.jsonl")
 
 
 def sentence(rng: random.Random, *more: str) -> str:
@@ -52,7 +58,7 @@ def stand_in(task: str, split: str, size: int) -> list[dict[str, Any]]:
 def write_corpora(folder: Path) -> None:
     splits = {"mnli": "train matched mismatched", "copa": "train dev test", "dnli": "train dev test"}
     splits |= dict.fromkeys(["snli", "dsnli"], "train dev test edited validated")
-    splits["snli"] += " revised-train revised-test"
+    splits["snli"] += " revised-train revised-dev revised-test"
     files: dict[str, list[Any]] = {"hans/test": hans_style()}
     for task, names in splits.items():
         files |= {f"{task}/{name}": stand_in(task, name, 240 if name == "train" else 60) for name in names.split()}

@@ -12,12 +12,12 @@ import pytest
 from conftest import ROOT, classes, put
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from smoke import hans_style
 
 from analysis.stats import softmax
 from audit import InputError, audit
 from benchmarks import audit_rates
 from benchmarks.audit_rates import VOCABULARY, cue_in, make_rows, questions
-from data.generate import hans_style
 from data.tasks import NLI
 from model.ngrams import ngram_logits, train_ngrams
 
@@ -82,7 +82,9 @@ def test_overlap_is_named_on_a_two_way_challenge_set():
         train.append({"premise": " ".join(premise), "hypothesis": " ".join(hypothesis), "label": label})
     with gzip.open(ROOT / "results/cpu/runs/prompt-mnli.42/predictions/hans-test.jsonl.gz") as file:
         lines = [json.loads(line) for line in file]
-    pairs = hans_style(100)  # stand-ins for the text, with the same full overlap
+    pairs = [
+        row | {"id": f"h{n}"} for n, row in enumerate(hans_style() * 5)
+    ]  # stand-ins for the text, with the same full overlap
     test = [
         pair | {key: line[key] for key in ("id", "label", "prediction")}
         for pair, line in zip(pairs, lines, strict=False)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from conftest import ROOT, ok
 
-from report import KAVUMBA, SRIKANTH
+from analysis.papers import kavumba, srikanth
 
 ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith(("MAKE", "MFLAGS"))}
 
@@ -60,7 +60,9 @@ def test_each_kind_of_paper_scale_command_runs(tiny, corpora, tmp_path):
 
 def test_every_section_of_the_report_is_a_target():
     listed = make("help").stdout.split()
-    assert {*KAVUMBA, *SRIKANTH} == {word for word in listed if word.startswith(("k-", "s-", "large-", "hans-"))}
+    assert {*kavumba.SECTIONS, *srikanth.SECTIONS} == {
+        word for word in listed if word.startswith(("k-", "s-", "large-", "hans-"))
+    }
 
 
 @pytest.mark.parametrize("name", ["DATA", "RUNS", "RESULTS"])

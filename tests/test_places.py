@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 
@@ -11,23 +10,20 @@ import pytest
 import torch
 from conftest import ROOT, spawn
 
-from model.device import cuda_precisions
+from model.device import choose_device, cuda_precisions
 from model.packing import Input, pack, pad
 
 
-def test_the_notebooks_cells_run_at_the_smoke_scale(tiny, corpora, tmp_path):
-    left_out = shutil.ignore_patterns(".*", "__pycache__", "results", "runs", "corpora")
-    clone = shutil.copytree(ROOT, tmp_path / "clone", ignore=left_out)
-    shutil.copytree(corpora, clone / "corpora")
+def test_the_notebooks_cells_run_on_the_tiny_model(clone):
     cells = json.loads((ROOT / "class.ipynb").read_text(encoding="utf-8"))["cells"]
     program = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
     program = re.sub(r"(?m)^( *)%.*", r"\1pass", program)  # it would install, and this environment is complete
     program = re.sub(r"(?m)^( *)!(.*)", r"\1subprocess.run(f'\2', shell=True, check=True)", program)
     program, _, shown = program.rpartition("\n")
-    env = {key: value for key, value in os.environ.items() if not key.startswith(("MAKE", "MFLAGS"))}
-    env |= {"CUELESS_MODEL": str(tiny / "mlm"), "CUELESS_STEPS": "2"}
-    said = spawn("-c", f"import subprocess\n{program}\nprint({shown}._repr_html_())", cwd=clone, env=env).stdout
-    assert all(re.search(rf"\| {name} +\| +\d+\.\d", said) for name in ("tuned", "paper-prompt", "my-prompt"))
+    program = f"import subprocess\n{program}\nprint({shown}._repr_html_(), len(plt.get_fignums()), 'figures')"
+    said = spawn("-c", program, cwd=clone, env=os.environ | {"MPLBACKEND": "agg"}).stdout
+    assert "'<mask>' <- read here" in said and "Overlap of attention" in said and "3 figures" in said
+    assert all(re.search(rf"\| {name} +\| +\d+\.\d", said) for name in ("class-prompt", "my-prompt"))
     assert "my-prompt, as it is" in said and "<svg" in said
 
 
@@ -52,3 +48,30 @@ def test_offline_a_model_that_is_not_cached_gets_the_command_that_fetches_it(tmp
     env = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
     done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
     assert done.returncode == 1 and done.stderr.count("\n") == 1 and cause in done.stderr
+
+
+def test_a_mac_uses_its_cpu_unless_it_is_asked_for_mps(monkeypatch):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert (choose_device().at.type, choose_device("mps").at.type) == ("cpu", "mps")
+
+
+def test_the_audit_needs_no_torch(tmp_path):
+    program = "import sys, runpy; sys.modules['torch'] = None; runpy.run_path('audit.py', run_name='__main__')"
+    spawn("-c", program, "--demo", "--out", tmp_path)
+    assert (tmp_path / "report.html").exists()
+
+
+@pytest.mark.parametrize(("is_installed", "python"), [(True, "python3"), (False, ".venv/bin/python")])
+def test_make_builds_no_second_environment_where_cueless_is_installed(tmp_path, is_installed, python):
+    if is_installed:
+        (tmp_path / "cueless-0.4.dist-info").mkdir()
+        (tmp_path / "cueless-0.4.dist-info/METADATA").write_text("Name: cueless\nVersion: 0.4\n")
+    (tmp_path / "python3").write_text(f'#!/bin/sh\nPYTHONPATH={tmp_path} exec {sys.executable} -S "$@"\n')
+    (tmp_path / "python3").chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    demo, test = (
+        subprocess.check_output(["make", "-nB", "SCALE=cpu", target], cwd=ROOT, env=env, text=True)
+        for target in ("demo", "test")
+    )
+    assert f"\n{python} train_prompt.py" in demo and ("venv" in demo) != is_installed
+    assert "\n.venv/bin/python -m pytest" in test and "--requirement" in test

@@ -5,19 +5,23 @@ import hashlib
 import http.server
 import io
 import json
+import ssl
 import tarfile
 import threading
+import urllib.error
+import urllib.request
 import zipfile
 from collections import Counter
 
 import numpy as np
 import pytest
 from conftest import jsonl, put, refused, spawn
+from smoke import hans_style
 
 from data import prepare
 from data.cli import InputError
+from data.downloads import sources
 from data.downloads.sources import URLS
-from data.generate import hans_style
 from data.sampling import few_shot, sample
 from data.tasks import NLI, Row
 
@@ -77,6 +81,7 @@ def served(raw, monkeypatch):
             checksums[url] = (blob if "/" in name else hashlib.sha256(content)).hexdigest()
         monkeypatch.setattr(prepare, "URLS", urls)
         monkeypatch.setattr(prepare, "CHECKSUMS", checksums)
+        monkeypatch.setattr(sources, "WAITS", (0, 0, 0))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield
         server.shutdown()
@@ -128,6 +133,32 @@ def test_a_failed_download_leaves_nothing_and_says_where_the_file_goes(served, r
     with pytest.raises(InputError, match=f"save it as .*raw/{name}"):
         prepare.prepare("hans", tmp_path)
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def failing(monkeypatch, times, reason):
+    """Make the first requests fail. Returns the list of all that are made."""
+    requests, real = [], urllib.request.urlopen
+
+    def urlopen(url, **options):
+        requests.append(url)
+        if len(requests) <= times:
+            raise urllib.error.URLError(reason)
+        return real(url, **options)
+
+    monkeypatch.setattr(urllib.request, "urlopen", urlopen)
+    return requests
+
+
+def test_a_download_is_tried_again(served, tmp_path, monkeypatch):
+    requests = failing(monkeypatch, 2, ConnectionResetError())
+    assert prepare.prepare("hans", tmp_path) and len(requests) == 3 and len(jsonl(tmp_path / "hans/test.jsonl")) == 1
+
+
+def test_missing_certificates_are_named_and_not_tried_again(served, tmp_path, monkeypatch):
+    requests = failing(monkeypatch, 3, ssl.SSLCertVerificationError("unable to get local issuer certificate"))
+    with pytest.raises(InputError, match="Install Certificates") as error:
+        prepare.prepare("hans", tmp_path)
+    assert len(requests) == 1 and "try again" not in str(error.value)
 
 
 def test_a_folder_without_the_right_files(tmp_path):

@@ -5,7 +5,6 @@ import errno
 import json
 import os
 import resource
-import shutil
 import signal
 import subprocess
 import sys
@@ -128,22 +127,6 @@ def test_running_out_of_memory_while_predicting_ends_in_one_line(prompt_run, cor
     monkeypatch.setattr("model.roberta.gelu", lambda x: x.new_empty(2**60))
     flags = ["--model", prompt_run, "--data", corpora / "snli/test.jsonl", "--out", tmp_path / "p", "--device", "cpu"]
     assert "out of memory" in refused("predict.py", *flags) and not list(tmp_path.iterdir())
-
-
-def test_changed_code_is_noted_and_the_run_is_kept(ngrams, tmp_path):
-    copy = tmp_path / "checkout"
-    for package in ("model", "data", "running", "analysis"):
-        shutil.copytree(ROOT / package, copy / package)
-    shutil.copy(ROOT / "train_head.py", copy)
-    spawn(*ngrams, cwd=copy)
-    record = (tmp_path / "run/run.json").read_bytes()
-    assert "code has changed" not in spawn(*ngrams, cwd=copy).stderr
-    with (copy / "model/roberta.py").open("a") as file:
-        file.write("CHANGED = True\n")
-    assert "code has changed" in spawn(*ngrams, "--set-aside", cwd=copy).stderr
-    assert (tmp_path / "run/run.json").read_bytes() == record
-    edit_record(tmp_path / "run", lambda run: run.pop("code"))  # as version 0.1 wrote it
-    assert "code has changed" not in spawn(*ngrams, cwd=copy).stderr
 
 
 def test_a_flag_that_an_old_run_lacks_had_its_default(ngrams, tmp_path):

@@ -53,7 +53,7 @@ def restore(version, name, tiny, folder):
 def test_a_run_predicts_as_it_did_and_is_not_trained_again(tiny, tmp_path, monkeypatch, version, name):
     monkeypatch.chdir(tmp_path)
     run, command = restore(version, name, tiny, tmp_path)
-    assert "already holds this run" in ok(*command, run)
+    assert "already holds this run" in ok(*command, run, "--any-code")  # as make repeats it
     task = "copa" if "copa" in name else "snli"
     data = put(tmp_path / "d.jsonl", jsonl(f"corpora/{task}/train.jsonl") + jsonl(f"corpora/{task}/dev.jsonl"))
     ok("predict.py", "--model", run, "--data", data, "--out", "p.jsonl")

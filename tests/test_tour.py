@@ -1,9 +1,12 @@
 """minimal.py against train_prompt.py, and every exercise of docs/tour.md as the page has it."""
 
+import os
 import re
-import shlex
-import shutil
+import subprocess
+import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from conftest import ROOT, jsonl, ok, refused, spawn
@@ -18,8 +21,7 @@ from model.tokenizer import Tokenizer
 from running.hub import locate
 from running.weights import load_model, their_name
 
-EXERCISES = re.split(r"\n\*\*\d\. ", (ROOT / "docs/tour.md").read_text(encoding="utf-8"))[1:]
-MARK = "    # The tour's exercises change `method` here.\n"
+EXERCISES = re.split(r"\n\*\*\d+\. ", (ROOT / "docs/tour.md").read_text(encoding="utf-8"))[1:]
 
 
 @pytest.mark.parametrize("steps", [1, 8])
@@ -41,6 +43,8 @@ def test_minimal_has_the_tokens_logits_and_updates_of_train_prompt(no_dropout, c
         corpora,
         "--steps",
         steps,
+        "--lr",
+        minimal.LEARNING_RATE,
         "--out",
         tmp_path,
         "--device",
@@ -62,71 +66,42 @@ def test_minimal_runs_and_names_what_is_missing(tiny, corpora, tmp_path):
     assert "data.prepare" in refused("minimal.py", "--data-dir", tmp_path)
 
 
-def blocks(exercise, language):
-    return re.findall(rf"```{language}\n(.*?)```", exercise, re.DOTALL)
-
-
-@pytest.fixture(scope="module")
-def classroom(tmp_path_factory, corpora):
-    folder = tmp_path_factory.mktemp("class")
-    shutil.copytree(corpora, folder / "corpora")
-    (folder / "reviews.csv").write_text("product,text,label\n" + "pen,It writes.,good\ncup,It leaks.,bad\n" * 20)
-    return folder
-
-
-def commands(exercise, tiny):
-    """The exercise's commands, on the tiny model, and with a learning rate at which that moves."""
-    for line in "".join(blocks(exercise, "sh")).replace("\\\n", " ").splitlines():
-        _, script, *flags = shlex.split(line)
-        if script.startswith("train_"):
-            flags += [
-                "--model",
-                tiny / "mlm",
-                "--device",
-                "cpu",
-                *["--lr", "1e-3", "--steps", "10"] * ("0" not in flags),
-            ]
-        yield script, *flags
-
-
-def test_the_exercises_that_only_run_commands(classroom, tiny, monkeypatch):
-    monkeypatch.chdir(classroom)
-    plain = [exercise for exercise in EXERCISES if not blocks(exercise, "python") + blocks(exercise, "diff")]
-    assert (len(EXERCISES), len(plain)) == (7, 4)
-    for exercise in plain:
-        for script, *flags in commands(exercise, tiny):
-            words = []
-            for flag in flags:
-                words += sorted(classroom.glob(flag)) if "*" in str(flag) else [flag]
-            said = ok(script, *words)
-        if script == "eval_hans.py":  # a line of four figures for each model
-            models = [word for word in words if str(word).startswith(("runs/", str(classroom)))]
-            assert len(re.findall(r"(?:\| +\d+\.\d ){4}\|", said)) == len(models) > 1
+def follow(exercise, clone):
+    """Do what an exercise says: add its code to the files that it names, and run its commands. Returns their output."""
+    env = {key: value for key, value in os.environ.items() if not key.startswith(("MAKE", "MFLAGS"))}
+    env |= {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}", "MAKEFLAGS": "PYTHON=python"}
+    said = ""
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", exercise, re.DOTALL):
+        if language == "sh":
+            done = subprocess.run(["bash", "-ec", block], cwd=clone, env=env, capture_output=True, text=True)
+            assert done.returncode == 0, done.stderr[-2000:]
+            said += done.stdout
         else:
-            assert re.search(r"\| dev +\| +16 \| +\d+\.\d \| +50\.0 \|", said)
-
-
-@pytest.mark.parametrize("exercise", [x for x in EXERCISES if "```python" in x or "```diff" in x], ids=lambda x: x[:12])
-def test_the_exercises_that_change_the_code_change_the_result(classroom, tiny, tmp_path, monkeypatch, exercise):
-    for package in ("model", "data", "running", "analysis"):
-        shutil.copytree(ROOT / package, tmp_path / package)
-    script = (ROOT / "train_prompt.py").read_text(encoding="utf-8")
-    for block in blocks(exercise, "python"):
-        if block.startswith("# model/losses.py"):
-            with (tmp_path / "model/losses.py").open("a", encoding="utf-8") as file:
+            with (clone / block.split()[1]).open("a", encoding="utf-8") as file:
                 file.write(block)
-        else:
-            assert MARK in script
-            script = script.replace(MARK, MARK + "".join(f"    {line}\n" for line in block.splitlines()))
-    (tmp_path / "train_prompt.py").write_text(script, encoding="utf-8")
-    for block in blocks(exercise, "diff"):
-        old, new = (line[1:] for line in block.splitlines())
-        source = (tmp_path / "model/roberta.py").read_text(encoding="utf-8")
-        assert source.count(old) == 1
-        (tmp_path / "model/roberta.py").write_text(source.replace(old, new), encoding="utf-8")
-    ((name, *flags),) = commands(exercise, tiny)
-    spawn(tmp_path / name, *flags, "--out", tmp_path / "changed", cwd=classroom)
-    monkeypatch.chdir(classroom)
-    ok(name, *flags, "--out", tmp_path / "plain")
-    changed, plain = (jsonl(tmp_path / run / "predictions/dev.jsonl")[0]["logits"] for run in ("changed", "plain"))
-    assert changed != pytest.approx(plain, abs=1e-4)
+    return said
+
+
+def logits(path):
+    return np.array([list(line["logits"].values()) for line in jsonl(path)])
+
+
+def test_every_exercise_in_order_in_one_checkout(clone):
+    (clone / "reviews.csv").write_text("product,text,label\n" + "pen,It writes.,good\ncup,It leaks.,bad\n" * 20)
+    said = [follow(exercise, clone) for exercise in EXERCISES]
+    models_scored = [len(re.findall(r"(?:\| +\d+\.\d ){4}\|", text)) for text in said[:8]]
+    assert models_scored == [5, 2, 2, 1, 1, 1, 1, 1]
+    assert re.search(r"\| +60 \| +\d+\.\d \|", (clone / "results/cpu/kavumba.md").read_text().split("Revised")[-1])
+    assert re.search(r"\| dev +\| +16 \| +\d+\.\d \| +50\.0 \|", said[9])
+
+    plain = logits(clone / "runs/watch/predictions/dev.jsonl")
+    for run in ("smoothed", "weighted", "no-order", "lora"):
+        assert np.abs(logits(clone / f"runs/{run}/predictions/dev.jsonl") - plain).max() > 1e-4, run
+    for run in ("watch", "twice", "no-order", "lora"):
+        data = "corpora/mnli/16-42/dev.jsonl"
+        spawn("predict.py", "--model", f"runs/{run}", "--data", data, "--out", f"{run}.jsonl", cwd=clone)
+        own = logits(clone / f"runs/{run}/predictions/dev.jsonl")
+        np.testing.assert_allclose(logits(clone / f"{run}.jsonl"), own, atol=1e-5)
+    before, after = (load_file(clone / name / WEIGHTS) for name in ("FacebookAI/roberta-base", "runs/lora"))
+    assert all(torch.equal(x, after[name]) for name, x in before.items() if "embeddings" in name or "output" in name)
+    assert all(x.any() for name, x in after.items() if "widen" in name)

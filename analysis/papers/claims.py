@@ -230,3 +230,6 @@ def headlines(results: Results) -> Section:
                 bars.append(figures.Bar("Srikanth and Rudinger: heads", name, series, ours, paper[task], chance))
     table = Table("Accuracy", ["models", "test set", "rows", "ours", "paper"], [bar[:5] for bar in bars])
     return Section([table], [(figures.bars, bars)])
+
+
+SECTIONS = {"headlines": headlines, "claims": claims, "audits": audits}

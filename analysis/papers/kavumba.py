@@ -242,3 +242,21 @@ def large_split(results: Results) -> Section:
         cases.append(("large-mnli", file, "hypothesis-mnli"))
     table = Table("Accuracy", ["test set", "roberta-large-mnli", *SIDES, "paper: hypothesis-only", *PAPER_SIDES], rows)
     return Section([table, _controls(results, "the gap of roberta-large-mnli itself", cases, "zero-shot-nli")])
+
+
+SECTIONS = {  # in the order of the page, and by make target
+    "k-table-1": table_1,
+    "k-section-3-1": section_3_1,
+    "k-figure-2a": figure_2a,
+    "k-table-2": table_2,
+    "k-table-6": table_6,
+    "k-figure-2b": figure_2b,
+    "k-table-3": table_3,
+    "k-table-4": table_4,
+    "k-figure-3": figure_3,
+    "k-table-5": table_5,
+    "k-figure-4": figure_4,
+    "large-split": large_split,
+    "large-prompt": large_prompt,
+    "hans-curve": hans_curve,
+}

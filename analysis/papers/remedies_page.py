@@ -69,3 +69,6 @@ def prompts(results: Results) -> Section:
 
     rows = [[name, *or_missing(6, cells, kind)] for kind, name in _PROMPTS.items()]
     return Section([Table("On HANS", ["prompt", "MNLI", *hans.HALVES, "AUC", *_JUDGED], rows)])
+
+
+SECTIONS = {"heads": heads, "prompts": prompts}

@@ -131,3 +131,16 @@ def table_4(results: Results) -> Section:
     rows = [[*name.split("/"), results.fact("sizes").get(name), n] for name, n in PAPERS["s-table-4"].items()]
     text = "The paper counts SNLI's unlabelled rows too. A training file far smaller than the paper's is a sample."
     return Section([Table("Rows", ["data set", "split", "in our files", "paper"], rows, [text])])
+
+
+SECTIONS = {  # in the order of the page, and by make target
+    "s-table-1": table_1,
+    "s-figure-2": figure_2,
+    "s-section-4": section_4,
+    "s-table-2": table_2,
+    "s-table-3": table_3,
+    "s-figure-3": figure_3,
+    "s-figures-5-7": figures_5_7,
+    "s-table-4": table_4,
+    "large-edits": large_edits,
+}

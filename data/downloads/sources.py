@@ -2,6 +2,9 @@
 
 import hashlib
 import http.client
+import shutil
+import ssl
+import time
 import urllib.request
 from pathlib import Path
 
@@ -9,6 +12,8 @@ from tqdm import tqdm
 
 from data.cli import InputError
 from data.files import atomic, sha256
+
+WAITS = (0, 2, 10)  # seconds before each try
 
 GITHUB = "https://raw.githubusercontent.com"
 HANS = f"{GITHUB}/tommccoy1/hans/7299f6f657089ce06a0f98e7e81f8d0f5b7741ce"
@@ -55,20 +60,29 @@ def is_intact(path: Path, checksum: str) -> bool:
     return hashlib.sha1(b"blob %d\0" % path.stat().st_size + path.read_bytes()).hexdigest() == checksum
 
 
+def _fetch(url: str, checksum: str, path: Path) -> None:
+    with urllib.request.urlopen(url, timeout=60) as response, path.open("wb") as file:
+        size = int(response.headers.get("Content-Length", 0)) or None
+        with tqdm.wrapattr(file, "write", size, desc=path.name, disable=None) as counted:
+            shutil.copyfileobj(response, counted)
+    if not is_intact(path, checksum):
+        raise OSError("it arrived incomplete or changed: wrong checksum")
+
+
 def download(url: str, checksum: str, path: Path) -> None:
-    remedy = f"try again, or fetch it yourself and save it as {path}"
     if path.exists():
         if not is_intact(path, checksum):
             raise InputError(f"{path} does not match the checksum of {url}; remove it, or convert it with --from")
         return
+    remedy = "try again later"
     with atomic(path) as temporary:
-        try:
-            with urllib.request.urlopen(url, timeout=60) as response, temporary.open("wb") as file:
-                size = int(response.headers.get("Content-Length", 0)) or None
-                with tqdm(desc=path.name, total=size, unit="B", unit_scale=True, disable=None) as bar:
-                    while block := response.read(1 << 20):
-                        bar.update(file.write(block))
-        except (OSError, http.client.HTTPException) as error:
-            raise InputError(f"could not download {url} ({error}); {remedy}") from None
-        if not is_intact(temporary, checksum):
-            raise InputError(f"{url} arrived incomplete or changed (wrong checksum); {remedy}")
+        for wait in WAITS:
+            time.sleep(wait)
+            try:
+                return _fetch(url, checksum, temporary)
+            except (OSError, http.client.HTTPException) as error:
+                cause = getattr(error, "reason", error)
+            if isinstance(cause, ssl.SSLCertVerificationError):  # waiting won't help
+                remedy = 'install certificates (on a Mac, run "Install Certificates.command" in /Applications/Python*)'
+                break
+        raise InputError(f"could not download {url} ({cause}); {remedy}, or fetch it yourself and save it as {path}")

@@ -1,0 +1,137 @@
+"""What a student's edits do to runs: repeating a command, reloading a model, freezing, and new settings."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+import torch
+from conftest import jsonl, ok, refused, spawn
+from safetensors.torch import load_file
+
+from data.files import WEIGHTS
+from data.splits import load_splits
+from data.tasks import TASKS
+from model import changes
+from model.device import Device
+from model.prompt import NLI_TEMPLATE, NLI_VERBALIZER, make_prompt
+from model.tokenizer import Tokenizer
+from model.training import Recipe
+from running import progress
+from running.finetune import run_roberta
+from running.folder import Output
+from running.hub import locate
+
+NGRAMS = ["train_head.py", "--task", "snli", "--model", "ngrams", "--out", "runs/mine"]
+EXAMPLE = ["--example", "premise=A man sleeps.", "hypothesis=He is awake."]
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+@pytest.mark.parametrize("state", ["run.json", "unfinished.json"])
+def test_after_an_edit_the_same_command_trains_anew_and_loses_nothing(clone, state):
+    spawn(*NGRAMS, cwd=clone)
+    assert "already holds this run" in spawn(*NGRAMS, cwd=clone).stderr
+    old = jsonl(clone / "runs/mine/predictions/dev.jsonl")
+    edit(clone / "model/ngrams.py", "LONGEST = 4", "LONGEST = 1")
+    assert "code has changed" in spawn(*NGRAMS, "--any-code", cwd=clone).stderr  # as make calls it
+    assert jsonl(clone / "runs/mine/predictions/dev.jsonl") == old
+
+    (clone / "runs/mine/run.json").rename(clone / "runs/mine" / state)
+    assert "from other code" in spawn(*NGRAMS, cwd=clone).stderr
+    assert jsonl(clone / "runs/mine/predictions/dev.jsonl") != old
+    assert jsonl(clone / "runs/set-aside/mine-1/predictions/dev.jsonl") == old
+
+
+def test_an_edit_to_a_program_of_ones_own_counts_and_so_does_any_notebook(clone):
+    program = """
+import sys, train_head
+sys.argv = "mine --task snli --model ngrams --out runs/mine".split()
+train_head.main()
+"""
+    (clone.parent / "mine.py").write_text(f"import sys; sys.path.append('.'){program}")
+    spawn("../mine.py", cwd=clone)
+    assert "already holds" in spawn("../mine.py", cwd=clone).stderr
+    edit(clone.parent / "mine.py", "train_head.main()", "train_head.main()  # edited")
+    assert "from other code" in spawn("../mine.py", cwd=clone).stderr
+    assert all("from other code" in spawn("-c", program, cwd=clone).stderr for _ in range(2))
+
+
+def test_a_new_recipe_field_needs_no_flag_and_repeats_no_run_of_makes(clone):
+    head = ["train_head.py", "--task", "snli", "--steps", 1, "--any-code", "--out", "runs/head"]
+    spawn(*head, cwd=clone)
+    edit(clone / "model/training.py", "    seed: int = 42\n", "    seed: int = 42\n    beta: float = 0.9\n")
+    assert "already holds this run" in spawn(*head, cwd=clone).stderr
+    spawn(*head, "--again", cwd=clone)
+    assert json.loads((clone / "runs/head/run.json").read_text())["settings"]["beta"] == 0.9
+
+
+def test_a_run_is_refused_by_its_logits_and_not_by_an_edit_that_changes_none(clone):
+    predict = ["predict.py", "--model", "runs/mine", *EXAMPLE]
+    spawn("train_prompt.py", "--task", "mnli", "--steps", 0, "--out", "runs/mine", cwd=clone)
+    edit(clone / "model/roberta.py", "# padding gets no weight", "# a comment")
+    spawn(*predict, cwd=clone)
+    edit(clone / "model/roberta.py", "batch.positions + self.first_position", "batch.positions")
+    done = subprocess.run([sys.executable, *predict], cwd=clone, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1) and "no longer gives" in done.stderr
+
+
+def test_an_encode_that_predict_cannot_know_is_refused(tiny, corpora, tmp_path):
+    task, splits = load_splits(TASKS["mnli"], data_dir=corpora, shots=16)
+    source = locate(str(tiny / "mlm"))
+    plain = make_prompt(Tokenizer(source.file("tokenizer.json")), task, NLI_TEMPLATE, NLI_VERBALIZER)
+    mine = replace(plain, encode=lambda row: plain.encode(row.replaced({"premise": row["premise"].lower()})))
+    run_roberta(source, task, splits, mine, Recipe(1), Output(tmp_path))
+    assert "model/changes.py" in refused("predict.py", "--model", tmp_path, *EXAMPLE)
+    assert not any(row["premise"] in (tmp_path / "run.json").read_text() for row in splits.train)
+
+
+def wider(model):
+    model.encoder.norm = torch.nn.Sequential(model.encoder.norm, torch.nn.Linear(32, 32))
+    return model
+
+
+def test_a_changed_head_reloads_trains_on_and_is_refused_without_its_function(base, corpora, tmp_path, monkeypatch):
+    head, run = ["train_head.py", "--task", "snli", *base, "--steps", 2], tmp_path / "run"
+    assert "has no function 'wider'" in refused(*head, "--change-model", "wider", "--out", run) and not run.exists()
+    monkeypatch.setattr(changes, "wider", wider, raising=False)
+    ok(*head, "--change-model", "wider", "--out", run)
+    ok("predict.py", "--model", run, "--data", corpora / "snli/dev.jsonl", "--out", tmp_path / "p.jsonl")
+    assert jsonl(tmp_path / "p.jsonl") == jsonl(run / "predictions/dev.jsonl")
+
+    further = [*head, "--model", run, "--out", tmp_path / "further"]
+    assert "add --change-model wider" in refused(*further)
+    ok(*further, "--change-model", "wider")
+    assert load_file(tmp_path / "further" / WEIGHTS).keys() == load_file(run / WEIGHTS).keys()
+    monkeypatch.undo()
+    assert "has no function 'wider'" in refused("predict.py", "--model", run, *EXAMPLE)
+
+
+@pytest.mark.parametrize("script", ["train_prompt.py", "train_head.py"])
+@pytest.mark.parametrize("layers", [0, 2])
+def test_frozen_weights_stay_as_they_are_even_under_weight_decay(tiny, base, tmp_path, script, layers):
+    flags = ["--task", "snli", *base, "--steps", 3, "--lr", 1e-2, "--weight-decay", 0.5, "--out", tmp_path]
+    assert "has 3 layers" in refused(script, *flags, "--freeze", 4).splitlines()[-1]
+    ok(script, *flags, "--freeze", layers)
+    before, after = load_file(tiny / "mlm" / WEIGHTS), load_file(tmp_path / WEIGHTS)
+    frozen = ("roberta.embeddings.", *(f"roberta.encoder.layer.{n}." for n in range(layers)))
+    for name in before.keys() & after.keys():
+        assert torch.equal(before[name], after[name]) == name.startswith(frozen), name
+
+
+@pytest.mark.parametrize(("every", "cost", "wait"), [(None, 1, 180), (None, 30, 1500), (60, 30, 60)])
+def test_checkpoints_are_spaced_by_what_they_cost(tmp_path, monkeypatch, every, cost, wait):
+    clock = [0.0]
+    monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(progress, "save_file", lambda *args: clock.__setitem__(0, clock[0] + cost))
+    recipe = Recipe(10, checkpoint_every=every)
+    state = progress.Progress(torch.nn.Linear(2, 2), recipe, Device(torch.device("cpu")), tmp_path / "checkpoint")
+    state.save()
+    clock[0] += wait - 1
+    assert not state.is_time_to_save()
+    clock[0] += 1
+    assert state.is_time_to_save()
