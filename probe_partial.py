@@ -1,4 +1,4 @@
-"""What partial-input models reveal. Reads any model's prediction files, joined by id, and needs no torch.
+"""What partial-input models reveal. Reads any model's prediction files, joined by id.
 `split` and `gap` serve Kavumba et al.'s Tables 2, 3 and 6, and the next four serve Srikanth and Rudinger.
 `compare` says whether a remedy did more than move a threshold.
 
@@ -9,7 +9,7 @@
 from argparse import Namespace
 from collections import Counter
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,8 @@ from data.labels import label_name
 from data.predictions import Lines, beside, read_labels
 from data.reader import read_examples
 from data.sampling import sample
-from data.tasks import CUSTOM, HANS, TASKS, Row, Task, with_fields
+from data.tasks import CUSTOM, HANS, TASKS, Row, Task, before_edit, is_edit, with_fields
+from running.saved import open_model
 
 
 def read_data(args: Namespace, path: Path | None, task: Task = CUSTOM) -> list[Row]:
@@ -140,15 +141,32 @@ def pick(args: Namespace) -> None:
     if edit not in task.context:
         raise InputError(f"--edit {edit} is not part of the context; use {' or '.join(task.context)}")
     rows = read_data(args, args.data, task)
-    (models,) = load_groups(args, rows, args.partial + args.ngrams)
-    picks = edits.pick(rows, right(models), args.each, args.seed)
+    if args.partial or args.ngrams:
+        (models,) = load_groups(args, rows, args.partial + args.ngrams)
+        picks = edits.pick(rows, right(models), args.each, args.seed)
+    elif all(map(is_edit, rows)):  # the same examples again, with the same labels to aim for
+        picks = [(before_edit(row), row["label"]) for row in rows]
+    else:
+        raise InputError("give --partial, whose right answers show which examples are worth editing")
     if not picks:
         raise InputError(f"the models get too few rows of {args.data} right, so there is nothing to edit")
-    write_sheet(args.out, picks, task.fields, edit)
-    counts = Counter((row["label"], new) for row, new in picks)
-    cells = [[*pair, counts[pair]] for pair in sorted(counts)]
-    text = f"Write a new {edit} under edited_{edit}, so that `label` becomes true. Then give the sheet to predict.py."
-    show([Table(str(args.out), ["old label", "new label", "n"], cells, [text])], args.json)
+    proposed: list[str] = []
+    if args.propose:
+        from running.propose import propose  # it imports torch
+
+        judge = open_model(args.propose, args.label_map, args.prediction_map)
+        proposed = propose(picks, task, edit, judge, args.proposer, args.device, args.precision)
+    else:
+        cli.note_unused(args, "--proposer --device --precision", "without --propose")
+    write_sheet(args.out, picks, task.fields, edit, proposed)
+    directions = [(row["label"], new) for row, new in picks]
+    filled = Counter(compress(directions, proposed))
+    cells = [[*pair, n, filled[pair]] for pair, n in sorted(Counter(directions).items())]
+    task_left = "Check each proposed edit. Where there is none, write" if proposed else "Write"
+    text = (
+        f"{task_left} a new {edit} under edited_{edit}, so that `label` becomes true. Then run predict.py on the sheet."
+    )
+    show([Table(str(args.out), ["old label", "new label", "n", "proposed"], cells, [text])], args.json)
 
 
 def agreement(args: Namespace) -> None:
@@ -189,6 +207,7 @@ def compare_models(args: Namespace) -> None:
 FILES: dict[str, Any] = cli.FILES | {"default": []}
 ONE_FILE = FILES | {"nargs": 1, "action": "store"}
 FIGURE = FILE | {"type": figures.figure_path}
+JUDGE: dict[str, Any] = {"nargs": "?", "const": "FacebookAI/roberta-large-mnli", "metavar": "MODEL"}
 FLAGS: dict[str, tuple[dict[str, Any], str]] = cli.SHARED_FLAGS | {
     "--partial": (FILES, "predictions of partial-input models"),
     "--predictions": (FILES, "predictions of the model under test; several are seeds"),
@@ -206,6 +225,8 @@ FLAGS: dict[str, tuple[dict[str, Any], str]] = cli.SHARED_FLAGS | {
     "--each": (cli.COUNT | {"default": 50}, "examples for each old and new label"),
     "--edit": ({"metavar": "FIELD"}, "the field to edit (default: the context's last)"),
     "--seed": ({"type": cli.seed, "default": 0}, "decides which examples"),
+    "--propose": (JUDGE, "fill the sheet with model-written edits; MODEL judges their labels (default: %(const)s)"),
+    "--proposer": ({"default": "FacebookAI/roberta-base", "metavar": "MODEL"}, "the masked LM that writes them"),
     "--before": (FILES, "the old model's predictions on ordinary rows, or on HANS; several are seeds"),
     "--after": (FILES, "the new model's"),
     "--bias": (ONE_FILE, "a bias model's, to try shifts by its scores too"),
@@ -217,13 +238,14 @@ FLAGS: dict[str, tuple[dict[str, Any], str]] = cli.SHARED_FLAGS | {
 }
 READING = "--label --eval-limit --prediction-map"
 CONFIDENCE = f"--dev --no-calibration --figure --data {READING}"
+EDITING = "--context --target --propose --proposer --device --precision"
 CHALLENGE = "--challenge-before --challenge-after --challenge-bias --challenge-data"
 COMMANDS = {  # name: function, required flags, other flags
     "split": (split, "--partial --data --out", f"--overwrite {READING}"),
     "gap": (gap, "--predictions", f"--partial --field --with-cues --data {READING}"),
     "shift": (shift, "--partial --predictions", f"--partial-dev {CONFIDENCE}"),
     "edits": (score_edits, "--predictions", f"--partial --ngrams --originals --ternary {CONFIDENCE}"),
-    "pick": (pick, "--partial --data --out", f"--ngrams --each --edit --seed --overwrite --context --target {READING}"),
+    "pick": (pick, "--data --out", f"--partial --ngrams --each --edit --seed --overwrite {EDITING} {READING}"),
     "agreement": (agreement, "--data", "--fields"),
     "compare": (compare_models, "--before --after", f"--bias {CHALLENGE} --figure --data {READING}"),
 }

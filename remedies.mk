@@ -18,8 +18,9 @@ REMEDY_STEPS = 4
 REMEDY_PROMPT_STEPS = 2
 endif
 
-remedy_kinds = prompt shots question reversed plain drop reweight poe revised
-REMEDY_RUNS = $(call seeds,$(addprefix remedy-,$(remedy_kinds)),$(REMEDY_SEEDS)) remedy-bias.42
+remedy_kinds = prompt shots question reversed shown shown-against plain drop reweight poe revised
+REMEDY_RUNS = $(call seeds,$(addprefix remedy-,$(remedy_kinds)),$(REMEDY_SEEDS)) remedy-bias.42 \
+              $(call seeds,$(addprefix remedy-scorer-,partial ngrams weak strong),42)
 
 # These runs have limits of their own, and a page of their own.
 remedy-%: override LIMITS = --eval-limit $(REMEDY_TEST_ROWS)
@@ -51,22 +52,35 @@ $(revised_rows): | get-revised
 	@mkdir -p $(@D)
 	head -n $(REVISED_ROWS) $(DATA)/snli/revised-train.jsonl > $@.part && mv $@.part $@
 
-# ---- S: can a machine make the edits? These models are saved, to be scored on its edits.
+# ---- S: can a machine make the edits? Each model is saved, and then run on the sheet of proposed edits.
+
+proposed = $(RUNS)/snli/proposed.csv
+$(proposed): | get-edits
+	$(PYTHON) probe_partial.py pick --data $(snli_edits) --propose $(LARGE_MNLI) --proposer $(BASE) --precision $(PRECISION) --out $@
 
 STRONG_ROWS = $(shell expr $(REMEDY_ROWS) \* 5)
-edits_head = --task snli --eval $(snli) $(snli_edits) --dev-limit 200 --model $(BASE) --batch-size 16 --lr 4e-5 --warmup 0.1 --epochs 1
+ifeq ($(SCALE),smoke)
+STRONG_ROWS = 200
+# A random judge keeps no edit, so the stand-in edits take their place.
+proposed = $(snli_edits)
+$(proposed): get-edits
+endif
+
+edits_head = --model $(BASE) --dev-limit 200 --batch-size 16 --lr 4e-5 --warmup 0.1 --epochs 1
+scorer = $(PYTHON) train_head.py --task snli --eval $(snli) $(snli_edits) $(strip $1 $(this_run)) && \
+         $(PYTHON) predict.py --model $(RUNS)/$@ --data $(proposed) --overwrite --out $(RUNS)/$@/predictions/proposed.jsonl && $(archive)
 remedy-scorer-%: weights =
 
-remedy-scorer-strong.%: get-snli get-edits
-	$(call head,$(edits_head) --train-size $(STRONG_ROWS))
-remedy-scorer-weak.%: get-snli get-edits
-	$(call head,$(edits_head) --train-size $(REMEDY_ROWS))
-remedy-scorer-partial.%: get-snli get-edits
-	$(call head,$(edits_head) --train-size $(REMEDY_ROWS) --input partial)
-remedy-scorer-ngrams.%: get-snli get-edits
-	$(call head,--task snli --eval $(snli) $(snli_edits) --model ngrams)
+remedy-scorer-strong.%: get-snli get-edits $(proposed)
+	$(call scorer,$(edits_head) --train-size $(STRONG_ROWS))
+remedy-scorer-weak.%: get-snli get-edits $(proposed)
+	$(call scorer,$(edits_head) --train-size $(REMEDY_ROWS))
+remedy-scorer-partial.%: get-snli get-edits $(proposed)
+	$(call scorer,$(edits_head) --train-size $(REMEDY_ROWS) --input partial)
+remedy-scorer-ngrams.%: get-snli get-edits $(proposed)
+	$(call scorer,--model ngrams)
 
-# ---- K: do other shots or another prompt stop it?
+# ---- K: do other shots, another prompt or demonstrations stop it?
 
 remedy_prompt = --task mnli --model $(BASE) --steps $(REMEDY_PROMPT_STEPS) --keep last --eval $(hans) $(DATA)/mnli/matched.jsonl
 question = '{premise} Is it true that {hypothesis:bare,lower}? {mask}.'
@@ -80,10 +94,19 @@ remedy-question.%: get-mnli get-hans
 	$(call prompt,$(remedy_prompt) --template $(question))
 remedy-reversed.%: get-mnli get-hans
 	$(call prompt,$(remedy_prompt) --template $(reversed))
+remedy-shown.%: get-mnli get-hans $(RUNS)/shots/%-ordinary.jsonl
+	$(call prompt,$(remedy_prompt) --demonstrations $(RUNS)/shots/$*-ordinary.jsonl)
+remedy-shown-against.%: get-mnli get-hans $(RUNS)/shots/%-against.jsonl
+	$(call prompt,$(remedy_prompt) --demonstrations $(RUNS)/shots/$*-against.jsonl)
 
-.PRECIOUS: $(RUNS)/shots/%.jsonl
+shots = $(PYTHON) -m data.counter_shots --data-dir $(DATA) --seed $* --against $1 --out $@
+.PRECIOUS: $(RUNS)/shots/%.jsonl $(RUNS)/shots/%-ordinary.jsonl $(RUNS)/shots/%-against.jsonl
+$(RUNS)/shots/%-ordinary.jsonl: | get-mnli
+	$(call shots,0)
+$(RUNS)/shots/%-against.jsonl: | get-mnli
+	$(call shots,16)
 $(RUNS)/shots/%.jsonl: | get-mnli
-	$(PYTHON) -m data.counter_shots --data-dir $(DATA) --seed $* --out $@
+	$(call shots,8)
 
 # ---- The page.
 

@@ -20,7 +20,7 @@ from data.tasks import NLI, TASKS, Task, mirror, with_fields
 from model.changes import change_named
 from model.tokenizer import Tokenizer
 from running import flags
-from running.hub import locate_roberta
+from running.hub import locate_masked_lm
 
 LM_BFF = {"steps": 1000, "batch_size": 8, "weight_decay": 0.0, "keep": "best"}
 PET = {"steps": 250, "batch_size": 16, "weight_decay": 0.01, "keep": "last"}
@@ -35,6 +35,7 @@ def parse_args() -> Namespace:
     add("--pattern", choices=["plain", "quoted", "printed"], default="plain", help=patterns)
     add("--decoding", choices=["one-pass", "likeliest-first"], default="one-pass", help="for answers of several tokens")
     add("--input", choices=["full", "shuffled"], default="full", help="shuffle the words; in COPA, only the choices'")
+    add("--demonstrations", help="solved examples: one of each label goes with each input", **cli.FILE)
     add = parser.add_argument_group("recipe").add_argument
     add("--shots", help="examples of each label (default: 16; COPA: 32 in all; --train: every row)", **COUNT)
     add("--steps", type=cli.count, help="updates; 0 is zero-shot (default: 1000; COPA: 250)")
@@ -56,6 +57,8 @@ def parse_args() -> Namespace:
         parser.error("--pattern printed is for --task mnli or snli")
     elif args.pattern == "quoted" and args.task != "copa":
         parser.error("--pattern quoted is for --task copa")
+    if args.demonstrations and args.task == "copa":
+        parser.error("--demonstrations show a word for each label, and COPA has none")
     if not (args.shots or args.train):
         args.shots = 32 if args.task == "copa" else 16
     return args
@@ -107,7 +110,8 @@ def show_first_prompt(tokenizer: Tokenizer, ids: tuple[int, ...], answers: tuple
 
 def main() -> None:
     args = parse_args()
-    from model.prompt import label_word_logits, make_prompt  # torch takes seconds to import, so --help comes first
+    from model.demonstrations import with_demonstrations  # torch takes seconds to import, so --help comes first
+    from model.prompt import label_word_logits, make_prompt
     from model.training import Recipe
     from running.finetune import run_roberta
 
@@ -116,16 +120,16 @@ def main() -> None:
         task, splits = flags.splits_from(args, task, size=args.shots)
         splits = replace(splits, train=splits.train + [mirror(row) for row in splits.train])
     else:
-        task, splits = flags.splits_from(args, task, shots=args.shots)
-    source = locate_roberta(args.model)
-    if source.labels or source.is_bare_encoder:
-        raise InputError(f"{args.model} has no MLM head; use a masked LM, such as FacebookAI/roberta-base")
+        task, splits = flags.splits_from(args, task, shots=args.shots, demonstrations=args.demonstrations)
+    source = locate_masked_lm(args.model)
     args.max_length = min(args.max_length, source.max_length)
 
     tokenizer = Tokenizer(source.file("tokenizer.json"))
     method = make_prompt(
         tokenizer, task, args.template, args.verbalizer, args.max_length, args.decoding, args.input, args.seed
     )
+    if splits.demonstrations:
+        method = with_demonstrations(method, tokenizer, task, splits.demonstrations)
     method = change_named(args.change_method)(method)
     first = method.encode(splits.train[0])
     show_first_prompt(tokenizer, first.inputs[0].ids, first.answers)

@@ -1,4 +1,4 @@
-"""Sixteen MNLI shots of each label, of which eight go against overlap: entailment with little, the others with much.
+"""Sixteen MNLI shots of each label, of which some go against overlap: entailment with little, the others with much.
 
 python -m data.counter_shots --seed 42 --out runs/shots/42.jsonl
 """
@@ -12,17 +12,17 @@ from data.tasks import NLI, TASKS, Row
 from data.tokens import overlap
 
 
-def counter_shots(ordinary: list[Row], pool: list[Row], seed: int) -> list[Row]:
-    """The first half of each label's `ordinary` shots, and as many from the 2% of `pool` that mislead most."""
+def counter_shots(ordinary: list[Row], pool: list[Row], seed: int, against: int = 8) -> list[Row]:
+    """Each label's `ordinary` shots, with `against` of them replaced from the 2% of `pool` that mislead most."""
     shots = []
     for label in NLI:
         own = [row for row in ordinary if row["label"] == label]
-        own = own[: len(own) // 2]
+        own = own[: len(own) - against]
         texts = {(row["premise"], row["hypothesis"]) for row in own}
         others = [row for row in pool if row["label"] == label and (row["premise"], row["hypothesis"]) not in texts]
         sign = 1 if label == "entailment" else -1  # so that the rows that mislead most come first
         others.sort(key=lambda row: sign * overlap(row["premise"], row["hypothesis"], str.isalnum))
-        shots += own + sample(others[: max(len(own), len(others) // 50)], len(own), seed)
+        shots += own + sample(others[: max(against, len(others) // 50)], against, seed)
     return shots
 
 
@@ -30,14 +30,15 @@ def main() -> None:
     parser = cli.Parser(__doc__, prog="python -m data.counter_shots")
     add = parser.add_argument
     cli.add_flags(parser, "--data-dir")
-    add("--seed", type=cli.seed, default=42, help="decides both halves")
+    add("--seed", type=cli.seed, default=42, help="decides the shots")
+    add("--against", type=cli.number(int, 0, 16), default=8, metavar="N", help="how many go against overlap")
     add("--out", required=True, help="a new file", **cli.FILE)
     args = parser.parse_args()
     if args.out.exists():
         raise cli.InputError(f"{args.out} exists; choose another --out")
     _, splits = load_splits(TASKS["mnli"], data_dir=args.data_dir, shots=16, seed=args.seed)
     pool = read_examples(args.data_dir / "mnli/train.jsonl", TASKS["mnli"])
-    write_jsonl(args.out, counter_shots(splits.train, pool, args.seed))
+    write_jsonl(args.out, counter_shots(splits.train, pool, args.seed, args.against))
 
 
 if __name__ == "__main__":

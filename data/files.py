@@ -17,7 +17,9 @@ from data.cli import IS_MAIN, InputError
 WEIGHTS = "model.safetensors"
 UNFINISHED = "unfinished.json"
 CHECKPOINT = "checkpoint.safetensors"
-RUN_FILES = ("run.json", UNFINISHED, CHECKPOINT, WEIGHTS, "config.json", "tokenizer.json", "tokenizer_config.json")
+DEMONSTRATIONS = "demonstrations.jsonl"
+MODEL_FILES = ("config.json", "tokenizer.json", WEIGHTS)
+RUN_FILES = ("run.json", UNFINISHED, CHECKPOINT, DEMONSTRATIONS, *MODEL_FILES, "tokenizer_config.json")
 LOCK = ".in-use"
 
 

@@ -23,6 +23,7 @@ class Splits:
     available: int  # labelled rows in the training file
     weights: np.ndarray | None = None  # (training rows,) for --debias reweight
     bias: np.ndarray | None = None  # (training rows, labels) a bias model's log-probabilities, for --debias poe
+    demonstrations: list[Row] | None = None
 
 
 def file_name(path: Path) -> str:
@@ -60,6 +61,7 @@ def load_splits(
     label_map: Mapping[str, str] = {},
     columns: Sequence[str] | None = None,
     right: str | None = None,
+    demonstrations: Path | None = None,
 ) -> tuple[Task, Splits]:
     """Train on `shots` rows of each label, or on `size` rows in all, or on every row; and then on those of `add`."""
 
@@ -110,8 +112,11 @@ def load_splits(
     watched = read_tests(watch, dev_limit)
     for rows in watched.values():
         _check_watched(rows, task)
-    files = files_of([*files_of(train), *filter(None, [dev]), *add, *evaluate, *evaluate_shuffled, *watch])
-    return task, Splits(train_rows, scored, watched, files, available)
+    solved = read(demonstrations) if demonstrations else None
+    files = files_of(
+        [*files_of(train), *filter(None, [dev, demonstrations]), *add, *evaluate, *evaluate_shuffled, *watch]
+    )
+    return task, Splits(train_rows, scored, watched, files, available, demonstrations=solved)
 
 
 def _check_watched(rows: list[Row], task: Task) -> None:

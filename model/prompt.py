@@ -101,17 +101,18 @@ def label_words(
     return tuple(answer_ids(tokenizer, pieces, word) for word in words)
 
 
-def fill(
-    tokenizer: Tokenizer, pieces: list[Piece], row: Row, task: Task, masks: list[int], max_length: int
-) -> tuple[tuple[Input, ...], bool]:
-    """One input for each number of masks. Only fields are shortened: never the template, the masks or a choice."""
+def tokenized(
+    tokenizer: Tokenizer, pieces: list[Piece], row: Row, task: Task
+) -> tuple[list[tuple[int, ...]], list[int], int]:
+    """The ids of each piece; which of these parts may be shortened; and which is the mask's, still empty."""
     parts: list[tuple[int, ...]] = [(tokenizer.bos,)]
-    cuttable = []  # which of the parts
+    cuttable = []
     encode: Callable[[str], tuple[int, ...]] = tokenizer.encode
     for piece in pieces:
         text = piece.text
         if piece.field == "mask":
             mask_at = len(parts)
+            parts.append(())
         elif piece.field is None:
             parts.append(encode(text))
         else:
@@ -122,8 +123,14 @@ def fill(
             parts.append(encode(text))
         if text or piece.field == "mask":
             encode = tokenizer.encode_joined  # the next piece does not begin the text
-    parts.append((tokenizer.eos,))
+    return [*parts, (tokenizer.eos,)], cuttable, mask_at
 
+
+def fill(
+    tokenizer: Tokenizer, pieces: list[Piece], row: Row, task: Task, masks: list[int], max_length: int
+) -> tuple[tuple[Input, ...], bool]:
+    """One input for each number of masks. Only fields are shortened: never the template, the masks or a choice."""
+    parts, cuttable, mask_at = tokenized(tokenizer, pieces, row, task)
     cut = truncate(parts, cuttable, max_length - max(masks))
     if cut and not any(parts[n] for n in cuttable):
         what = "the choices are" if task.choices else "the template is"

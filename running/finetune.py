@@ -10,7 +10,7 @@ import torch
 from tqdm import tqdm
 
 from data.cli import IS_MAIN, InputError, note, progress_bar
-from data.files import CHECKPOINT, write_jsonl
+from data.files import CHECKPOINT, DEMONSTRATIONS, write_jsonl
 from data.predictions import Scorer, accuracy, predict_rows
 from data.runs import Record
 from data.splits import Splits
@@ -94,6 +94,8 @@ def run_roberta(
 
         if IS_MAIN and out.save:
             save_model(model, source.file("tokenizer.json"), out.folder, head_labels or ())
+            if splits.demonstrations:
+                write_jsonl(out.folder / DEMONSTRATIONS, splits.demonstrations, default=str)
             record["witness"] = witness(model, method, witness_rows(task, splits.train[0]))
             model.to(hardware.at)
         record |= {"device": hardware.describe(), "precision": hardware.precision, "processes": hardware.processes}

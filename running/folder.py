@@ -19,7 +19,18 @@ from uuid import uuid4
 from safetensors import SafetensorError, safe_open
 
 from data.cli import IS_MAIN, InputError, note
-from data.files import CHECKPOINT, LOCK, UNFINISHED, WEIGHTS, locked, read_json, sha256, write_json, write_jsonl
+from data.files import (
+    CHECKPOINT,
+    LOCK,
+    MODEL_FILES,
+    UNFINISHED,
+    WEIGHTS,
+    locked,
+    read_json,
+    sha256,
+    write_json,
+    write_jsonl,
+)
 from data.predictions import Scorer, accuracy, predict_rows, read_predictions
 from data.runs import FORMAT, Record, differences, read_run
 from data.splits import Splits
@@ -119,7 +130,7 @@ def finished_run(out: Output, record: Record, splits: Splits) -> Record | None:
         return None
     files = [f"predictions/{name}.jsonl" for name in splits.scored]
     if out.save:
-        files += [WEIGHTS] if old["kind"] == "ngrams" else [WEIGHTS, "config.json", "tokenizer.json"]
+        files += [WEIGHTS] if old["kind"] == "ngrams" else MODEL_FILES
     for name in files:
         if not _is_whole(out.folder / name, splits):
             raise InputError(f"{out.folder} is missing {name}, or its end; restore it, or add --again to train anew")

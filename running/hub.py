@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from data.cli import InputError
-from data.files import UNFINISHED, WEIGHTS, read_json, sha256
+from data.files import MODEL_FILES, UNFINISHED, WEIGHTS, read_json, sha256
 from data.runs import Record, read_run
 
-_NEEDED = ("config.json", "tokenizer.json", WEIGHTS)
 _SUPPORTED = {"model_type": ["roberta", "xlm-roberta"], "hidden_act": ["gelu"], "position_embedding_type": ["absolute"]}
 
 
@@ -83,11 +82,18 @@ def locate_roberta(name: str) -> Source:
     return source
 
 
+def locate_masked_lm(name: str) -> Source:
+    source = locate_roberta(name)
+    if source.labels or source.is_bare_encoder:
+        raise InputError(f"{name} has no MLM head; use a masked LM, such as FacebookAI/roberta-base")
+    return source
+
+
 def fetch(model: str, name: str, commit: str | None = None) -> Path:
     folder = Path(model)
     if folder.is_dir() and not commit:
         if not (folder / name).is_file():
-            raise InputError(f"{model} has no {name}; a model needs {', '.join(_NEEDED)}")
+            raise InputError(f"{model} has no {name}; a model needs {', '.join(MODEL_FILES)}")
         return folder / name
     if folder.exists() or folder.is_absolute() or model.startswith(".") or len(folder.parts) > 2:
         raise InputError(f"--model {model}: no such folder; give a run folder, a checkpoint folder or a hub name")
@@ -98,5 +104,5 @@ def fetch(model: str, name: str, commit: str | None = None) -> Path:
         cached = try_to_load_from_cache(model, name, revision=commit)  # a cached model needs no network
         return Path(cached if isinstance(cached, str) else hf_hub_download(model, name, revision=commit))
     except Exception as error:  # the hub's client raises many kinds, which differ by version
-        remedy = f"check the name; or where there is a network, run `hf download {model} {' '.join(_NEEDED)}`"
+        remedy = f"check the name; or where there is a network, run `hf download {model} {' '.join(MODEL_FILES)}`"
         raise InputError(f"--model {model}: {name} is not cached, and the hub says: {error}; {remedy}") from None

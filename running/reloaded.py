@@ -1,11 +1,15 @@
 """A saved RoBERTa with the prompt or head that it was trained with."""
 
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
+from data.files import DEMONSTRATIONS
+from data.formats.records import read_rows
 from data.tasks import Row, Task
 from model.changes import change_named
+from model.demonstrations import with_demonstrations
 from model.device import choose_device
 from model.head import make_head
 from model.losses import Method, encode_all
@@ -32,6 +36,9 @@ class Reloaded:
         else:
             names = "template", "verbalizer", "max_length", "decoding", "input", "seed"
             method = make_prompt(self.tokenizer, task, *(settings[name] for name in names))
+        if settings.get("demonstrations"):
+            solved = read_rows(Path(self.saved.source.name, DEMONSTRATIONS))
+            method = with_demonstrations(method, self.tokenizer, task, solved)
         return change_named(settings.get("change_method"))(method)
 
     @cached_property
@@ -43,7 +50,8 @@ class Reloaded:
         return model.to(self.device.at)
 
     def logits(self, rows: list[Row]) -> np.ndarray:
-        if self.saved.task.multiple_choice:  # a choice can be too long: find that out before the weights load
+        # A choice can be too long, or a row can lack a demonstration. Find that out before the weights load.
+        if self.saved.task.multiple_choice or self.saved.settings.get("demonstrations"):
             for row in rows:
                 self.method.encode(row)
         return predict(self.model, self.method.logits, encode_all(self.method, rows), len(rows), self.device)

@@ -84,7 +84,7 @@ def test_torch_decides_whether_a_listed_card_counts(tmp_path, torch_says, scale)
 
 @pytest.mark.parametrize("rows", [3200, 9600])
 def test_the_remedies_heads_have_equal_steps_and_rows(rows):
-    heads = [x for x in commands("remedies", f"REMEDY_ROWS={rows}", script="train_head") if "ngrams" not in x]
+    heads = [x for x in commands("remedies", f"REMEDY_ROWS={rows}", script="train_head") if "--steps" in x]
     assert len(heads) == 15
     for head in heads:
         dropped = float(value(head, "--drop-share")) if "drop" in head else 0

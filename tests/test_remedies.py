@@ -202,7 +202,7 @@ def test_half_of_the_counter_shots_go_against_overlap():
 
     ordinary = [row(f"o{n}", label, label == "entailment") for label in NLI for n in range(4)]
     pool = [row(f"p{n}", label, n % 2) for label in NLI for n in range(200)]
-    shots = counter_shots(ordinary, pool, 0)
+    shots = counter_shots(ordinary, pool, 0, against=2)
     assert [("a b" in x["hypothesis"]) == (x["label"] == "entailment") for x in shots] == [True, True, False, False] * 3
 
 

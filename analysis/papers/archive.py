@@ -25,7 +25,7 @@ def archive_run(folder: Path, archive: Path) -> None:
     files = {}
     if (folder / "run.json").exists():
         predictions = [folder / "predictions" / f"{name}.jsonl" for name in record(folder)["metrics"]]
-        for path in [*predictions, *folder.glob("watch/*.jsonl")]:  # all are read before the earlier copy goes
+        for path in {*predictions, *folder.glob("*/*.jsonl")}:  # all are read before the earlier copy goes
             files[f"{path.relative_to(folder)}.gz"] = gzip.compress(path.read_bytes(), mtime=0)
     name = next(name for name in RECORDS if (folder / name).exists())
     files[name] = (folder / name).read_bytes()  # last, since it marks the copy as whole

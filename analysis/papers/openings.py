@@ -37,5 +37,6 @@ REMEDIES = """# Results of the remedies
 [What was run](runs.md). Figures are percentages. ± is the spread over seeds, and brackets hold a 95% interval.
 
 The curve is what the plain model reaches when its logits are only shifted. `docs/remedies.md` explains the verdicts.
-The revised premises were made and labelled by crowd workers for Kaushik, Hovy and Lipton 2020.
+The revised premises were made and labelled by crowd workers for Kaushik, Hovy and Lipton 2020. S's edits
+are by Srikanth and Rudinger 2022. The machine's edits are model-written and model-labelled.
 """

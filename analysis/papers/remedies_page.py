@@ -1,11 +1,16 @@
 """The tables of `make remedies`: each remedy beside the plain model, with its control and its verdict."""
 
-from analysis import hans
+from collections import Counter
+
+import numpy as np
+
+from analysis import hans, stats
 from analysis.compare import compare, hans_sides
 from analysis.papers.kavumba import accuracy
 from analysis.papers.results import Results, Section, or_missing, record
 from analysis.shifts import Side
 from analysis.tables import Cell, Table
+from data.tasks import Row
 
 _HEADS = {
     "plain": "plain",
@@ -19,7 +24,10 @@ _PROMPTS = {
     "shots": "half of the shots go against overlap",
     "question": '"PREMISE Is it true that HYPOTHESIS? MASK."',
     "reversed": '"HYPOTHESIS? MASK, PREMISE"',
+    "shown": "with its shots as demonstrations",
+    "shown-against": "with demonstrations that go against overlap",
 }
+_SCORERS = {"partial": "hypothesis only", "ngrams": "n-grams", "weak": "weaker head", "strong": "stronger head"}
 _CHALLENGES = {"snli-edited": "S's edits", "snli-revised-test": "revised premises"}
 _JUDGED = ["above the curve", "verdict"]
 
@@ -54,7 +62,7 @@ def heads(results: Results) -> Section:
 
 
 def prompts(results: Results) -> Section:
-    """K: do other shots or another prompt stop it?"""
+    """K: do other shots, another prompt or demonstrations stop it?"""
 
     def cells(kind: str) -> list[Cell]:
         side = _side(results, "hans-test", "prompt", kind)
@@ -71,4 +79,28 @@ def prompts(results: Results) -> Section:
     return Section([Table("On HANS", ["prompt", "MNLI", *hans.HALVES, "AUC", *_JUDGED], rows)])
 
 
-SECTIONS = {"heads": heads, "prompts": prompts}
+def _aim(line: Row) -> tuple[str, str, str]:
+    """An edit's example, its old label and its new one."""
+    return line["original"]["id"], line["original"]["label"], line["label"]
+
+
+def machine_edits(results: Results) -> Section:
+    """S: can a machine make the edits?"""
+    by_hand, by_machine = (results.get("remedy-scorer-ngrams", file)[0] for file in ("snli-edited", "proposed"))
+    tried, kept = (Counter(_aim(line)[1:] for line in lines) for lines in (by_hand, by_machine))
+    yields = [[*direction, count, kept[direction]] for direction, count in sorted(tried.items())]
+    has_both = np.array([_aim(line) in set(map(_aim, by_machine)) for line in by_hand])
+
+    def cells(kind: str) -> list[Cell]:
+        hits = results.hits(kind, "snli-edited", by_hand)
+        on_edits = hits, hits[:, has_both], results.hits(kind, "proposed")
+        return [accuracy(results, kind, "snli-test"), *map(stats.proportion, on_edits)]
+
+    rows = [[name, *or_missing(4, cells, f"remedy-scorer-{kind}")] for kind, name in _SCORERS.items()]
+    columns = ["model", "SNLI", "S's edits", "S's edits of the machine's rows", "the machine's edits"]
+    return Section(
+        [Table("Yield", ["old label", "new label", "rows", "edits"], yields), Table("Accuracy", columns, rows)]
+    )
+
+
+SECTIONS = {"heads": heads, "prompts": prompts, "machine-edits": machine_edits}

@@ -20,7 +20,7 @@ PAPERS = read_json(Path(__file__).with_name("papers.json"))
 MISSING = "missing"
 # What may differ between two runs that are averaged. A few-shot seed has training and development rows of its own.
 _MAY_DIFFER = {"--seed", "--precision", "--device", "--no-save", "--watch", "--dev-limit", "--train"}
-_MAY_DIFFER |= {"training rows", "test rows"}
+_MAY_DIFFER |= {"--demonstrations", "training rows", "test rows"}
 
 
 class Missing(Exception):

@@ -29,11 +29,17 @@ def csv_text(rows: Iterable[Iterable[str]]) -> str:
     return text.getvalue()
 
 
-def write_sheet(path: Path, picks: Sequence[tuple[Row, str]], fields: Sequence[str], edit: str) -> None:
-    """One line for each (example, label to aim for), with an empty cell for the new text of the field `edit`."""
+def write_sheet(
+    path: Path, picks: Sequence[tuple[Row, str]], fields: Sequence[str], edit: str, proposed: Sequence[str] = ()
+) -> None:
+    """One line for each (example, label to aim for). Its last cell is for the new text of the field `edit`."""
     lines = [["id", *SHEET_COLUMNS, "label", *fields, f"edited_{edit}"]]
     for n, (row, label) in enumerate(picks):
         lines.append([f"edit-{n}", row["id"], row["label"], label, *(row[field] for field in fields), ""])
+    if proposed:
+        lines[0].insert(-1, "provenance")
+        for line, text in zip(lines[1:], proposed, strict=True):
+            line[-1:] = ["model-written and model-labelled" if text else "", text]
     write_text(path, "\ufeff" + csv_text(map(guard, line) for line in lines))  # the mark tells Excel that it is UTF-8
 
 
