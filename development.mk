@@ -1,9 +1,10 @@
 # The environment, the tests and the benchmark.
 
-# If `pip install .` has put cueless into your python3, the experiments use that. Otherwise, and for the tests, each
-# target installs what it needs into .venv, at the versions of requirements.lock. Given PYTHON=, nothing is installed.
+# If `pip install ".[plot]"` has put cueless into your python3, the experiments use that. Otherwise, and for the tests, each
+# target installs what it needs into .venv, at the versions of requirements.lock.
+# Given another PYTHON, nothing is installed.
 ifneq ($(origin PYTHON),command line)
-PYTHON := $(shell python3 -c 'import importlib.metadata as m; m.version("cueless"); print("python3")' 2>/dev/null)
+PYTHON := $(shell python3 -c 'import importlib.metadata as m; list(map(m.version, ["cueless", "torch", "matplotlib"])); print("python3")' 2>/dev/null)
 PYTHON := $(or $(PYTHON),.venv/bin/python)
 test lint bench gpu-check: PYTHON = .venv/bin/python
 tools: .venv/tools

@@ -4,7 +4,7 @@ RoBERTa learns from 48 MNLI examples, by filling in "PREMISE? <mask>, HYPOTHESIS
 HANS, where every hypothesis reuses its premise's words. That cue points to the right answer in only half of the pairs.
 
     python -m data.prepare mnli hans
-    python minimal.py
+    python minimal.py --steps 40
 """
 
 import json

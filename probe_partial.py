@@ -145,6 +145,7 @@ def pick(args: Namespace) -> None:
         (models,) = load_groups(args, rows, args.partial + args.ngrams)
         picks = edits.pick(rows, right(models), args.each, args.seed)
     elif all(map(is_edit, rows)):  # the same examples again, with the same labels to aim for
+        cli.note_unused(args, "--each --seed", "without --partial")
         picks = [(before_edit(row), row["label"]) for row in rows]
     else:
         raise InputError("give --partial, whose right answers show which examples are worth editing")

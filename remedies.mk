@@ -7,7 +7,7 @@ REMEDY_ROWS = 3200
 REMEDY_STEPS = $(shell expr $(REMEDY_ROWS) / 16)
 REMEDY_PROMPT_STEPS = 100
 REMEDY_TEST_ROWS = 600
-# Half of the rows, or all 3,332 that there are.
+# min(REMEDY_ROWS / 2, 3332): half of the rows, or all that there are.
 REVISED_ROWS = $(shell expr $(REMEDY_ROWS) / 2 \& $(REMEDY_ROWS) \< 6664 \| 3332)
 
 ifeq ($(SCALE),smoke)

@@ -128,15 +128,15 @@ def main() -> None:
     method = make_prompt(
         tokenizer, task, args.template, args.verbalizer, args.max_length, args.decoding, args.input, args.seed
     )
-    if splits.demonstrations:
-        method = with_demonstrations(method, tokenizer, task, splits.demonstrations)
-    method = change_named(args.change_method)(method)
-    first = method.encode(splits.train[0])
-    show_first_prompt(tokenizer, first.inputs[0].ids, first.answers)
     if method.logits is label_word_logits:
         cli.note_unused(args, "--decoding", "when each label word is one token")
     elif args.debias:
         raise InputError("--debias needs label words of one token each, so not COPA's; use others, or train_head.py")
+    method = change_named(args.change_method)(method)
+    if splits.demonstrations:
+        method = with_demonstrations(method, tokenizer, task, splits.demonstrations)
+    first = method.encode(splits.train[0])
+    show_first_prompt(tokenizer, first.inputs[0].ids, first.answers)
 
     splits = flags.with_remedy(args, task, splits)
     recipe = Recipe.from_flags(vars(args))

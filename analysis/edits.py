@@ -91,6 +91,7 @@ def pick(rows: list[Row], hits: np.ndarray, each: int, seed: int) -> list[tuple[
 
 
 def agreement_cells(a: Sequence[str], b: Sequence[str]) -> list[Cell]:
-    """n, agreement, agreement by chance, and kappa."""
-    kappa, same = stats.kappa(a, b), float(100 * np.mean(np.array(a) == np.array(b)))
-    return [len(a), same, 100 * stats.chance_agreement(a, b), None if kappa is None else Number(kappa, digits=3)]
+    """n, agreement, agreement by chance, and Cohen's kappa. That is undefined if there is only one label."""
+    same, chance = float(np.mean(np.array(a) == np.array(b))), stats.chance_agreement(a, b)
+    kappa = Number((same - chance) / (1 - chance), digits=3) if chance < 1 else None
+    return [len(a), 100 * same, 100 * chance, kappa]

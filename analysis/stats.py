@@ -124,12 +124,6 @@ def unchanged(before: Sequence[Sequence[str]], after: Sequence[Sequence[str]]) -
     return proportion(np.array(before) == np.array(after)), float(100 * chance)
 
 
-def kappa(a: Sequence[str], b: Sequence[str]) -> float | None:
-    """Cohen's kappa. None where it is undefined: both lists hold one and the same label."""
-    observed, chance = float(np.mean(np.array(a) == np.array(b))), chance_agreement(a, b)
-    return (observed - chance) / (1 - chance) if chance < 1 else None
-
-
 def softmax(logits: np.ndarray) -> np.ndarray:
     exp = np.exp(logits - logits.max(-1, keepdims=True))
     return exp / exp.sum(-1, keepdims=True)

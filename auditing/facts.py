@@ -71,14 +71,13 @@ class Facts:
         """The keys of audit.json. The verdicts are the least favourable model's, and the figures are the first's."""
         models = {name: self._keys_of(model) for name, model in self.of_models.items()}
         worst = self._keys_of(self.least_favourable())
+        guess = next(iter(self.scores.values()))
         return {
             "data_has_shortcuts": self.of_data.verdict,
             **next(iter(models.values()), worst),
             **{key: worst[key] for key in ("relied_on", "swayed_by")},
             **{key: self._keys_of(self.least_favourable(key))[key] for key in _WORST_FIRST},
-            "partial_input_accuracy": None
-            if self.data.is_one_text
-            else next(iter(self.scores.values())).accuracy.value,
+            "partial_input_accuracy": None if self.data.is_one_text else guess.accuracy.value,
             "models": models,
             "warnings": self.warnings,
         }

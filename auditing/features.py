@@ -55,10 +55,10 @@ def written(text: str) -> str:
     return text.replace(" ", "") if all(map(is_unspaced, text.split())) else text
 
 
-def pattern_of(word: Feature) -> re.Pattern[str]:
-    """A pattern that finds the word in a text, as its first group."""
-    phrase = r"\s*".join(map(re.escape, word.text.split()))
-    needs_edges = is_word(word.text) and not is_unspaced(word.text)
+def pattern_of(text: str) -> re.Pattern[str]:
+    """A pattern that finds a word or a phrase, as its first group."""
+    phrase = r"\s*".join(map(re.escape, words(text)))
+    needs_edges = is_word(text) and not is_unspaced(text)
     return re.compile(rf"(?<!\w)({phrase})(?!\w)" if needs_edges else f"({phrase})", re.IGNORECASE)
 
 

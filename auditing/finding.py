@@ -13,9 +13,10 @@ from auditing.report.folder import save
 class Finding(Facts):
     def __getattr__(self, key: str) -> Any:
         """The documented keys of audit.json are attributes too."""
-        if key.startswith("_") or key not in self.documented():
+        keys = {} if key.startswith("_") else self.documented()
+        if key not in keys:
             raise AttributeError(key)
-        return self.documented()[key]
+        return keys[key]
 
     def __repr__(self) -> str:
         return plain_text.console(first_screen(self))

@@ -1,7 +1,8 @@
 """The one guesser: P(label | what should not suffice). It gives the data's verdict and the rows' weights."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,6 +33,12 @@ class Score:
         """By over a point; in a large set, far less is still significant. In folds each row also helps to guess the
         others, so luck counts twice, which doubles the variance."""
         return self.rows > 0 and Estimate(self.lead.value, self.lead.error * (1 + self.in_folds) ** 0.5).above(1, tests)
+
+
+class Blind(NamedTuple):
+    name: str
+    scores: np.ndarray  # (test rows, classes), with NaN where this model has no answer
+    is_a_sample: bool = False  # it was asked only a few of the rows
 
 
 @dataclass(frozen=True)
@@ -80,28 +87,22 @@ def calibrated(data: Data, part: Part, rows: np.ndarray, inputs: np.ndarray) -> 
     return fit_slopes(inputs, part.gold[rows], offsets, least=0.01, keep_rates=has_labels)[2]
 
 
-def guess_from_part(
-    data: Data, inputs: np.ndarray, given: Mapping[str, np.ndarray], sampled: Mapping[str, np.ndarray]
-) -> Guesser:
-    """`inputs` are the baselines'. The others are blind models' (test rows, classes) scores, with NaN for none.
-
-    Those that are `given` are always used. One that is `sampled` narrows the measured rows to its few, so it is used
-    only if it clearly guesses better.
-    """
+def guess_from_part(data: Data, inputs: np.ndarray, blind_models: Sequence[Blind]) -> Guesser:
+    """`inputs` are the baselines'. A sample narrows the measured rows, so it is used only if it is clearly better."""
     rows, gold = data.test.rows, data.test.gold[data.test.rows]
     probs = calibrated(data, data.test, rows, inputs)
     measured = np.ones(len(rows), bool)
     names = []
-    for name, scores in [*given.items(), *sampled.items()]:
+    for name, scores, is_a_sample in sorted(blind_models, key=lambda blind: blind.is_a_sample):
         known = measured & ~np.isnan(scores[:, 0])
         if known.sum() < FEWEST_ROWS:
             continue
-        if name in given or percentage((hits(np.nan_to_num(scores), gold) - hits(probs, gold))[known]).above(0):
+        if not is_a_sample or percentage((hits(np.nan_to_num(scores), gold) - hits(probs, gold))[known]).above(0):
             inputs = np.dstack([inputs, scores])
             probs[known] = calibrated(data, data.test, rows[known], inputs[known])
             measured = known
             names.append(name)
-    return Guesser(probs, measured, names)
+    return Guesser(probs, measured, list(dict.fromkeys(names)))
 
 
 def guess_from_cues(data: Data, cues: Sequence[Cue]) -> Guesser | None:

@@ -76,9 +76,8 @@ class Data:
             else:
                 target = target + its_prints
         ids, labels = (word_hashes([row[key] for row in self.rows]) for key in ("id", "label"))
-        self.rank = rank = (
-            np.lexsort((ids, labels, self.texts)).argsort().astype(np.int32)
-        )  # a random order, whatever the file's
+        # A random order, whatever the file's.
+        self.rank = rank = np.lexsort((ids, labels, self.texts)).argsort().astype(np.int32)
 
         same_target = groups.by_key(target, rank)
         exact_copies = groups.if_small(same_target, groups.MOST_COPIES, rank)

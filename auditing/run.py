@@ -10,7 +10,7 @@ from typing import Any
 from auditing import data_verdict, shape
 from auditing.asking import sources
 from auditing.asking.asker import Function
-from auditing.asking.gather import Gatherer, blind_scores
+from auditing.asking.gather import Gatherer
 from auditing.asking.lm_eval import DocFields
 from auditing.asking.plan import cues_to_test, make_plan
 from auditing.asking.sources import Model
@@ -22,6 +22,7 @@ from auditing.features import Feature, choice_rules, named_feature, text_feature
 from auditing.finding import Finding
 from auditing.guesser import guess_from_cues, guess_from_part
 from auditing.inputs import MIXED, ORDERED, Rows, fifth_aside, files_in, mixed, read_both
+from auditing.judging.blind import blind_scores
 from auditing.judging.judge import Judge
 from auditing.rows import Data
 from data.cli import InputError, kept_notes, note
@@ -96,6 +97,7 @@ def audit(
             context, choices = (context, []) if target else (["question"], ["choices"])
         sources.check_names(models)
         task = _task(context, target, label, choices, answer_columns)
+        train_files, test_files = files_in(train), files_in(test)
         also = answer_columns + sources.listed(by)
         task, train_rows, test_rows = read_both(train, test, task, gold_names, columns, right, also)
         id_ending = _ending_of_mixed_ids(models, right)
@@ -124,12 +126,10 @@ def audit(
 
         # The models' answers.
         gatherer = Gatherer(data, gold_names, model_names, list(map(str, labels)), pattern, cache, batch_size, seed)
-        wanted = {
-            row["id"]
-            for row in sample(rest_and_fifth[1] if rest_and_fifth else data.rows_of(data.test.rows), eval_limit)
-        }
-        places = data.test.rows[[row["id"] in wanted for row in data.rows_of(data.test.rows)]]
-        places = gatherer.open(models + blind_models, places, files_in(train), device, precision)
+        test_rows = data.rows_of(data.test.rows)
+        wanted = {row["id"] for row in sample(rest_and_fifth[1] if rest_and_fifth else test_rows, eval_limit)}
+        places = data.test.rows[[row["id"] in wanted for row in test_rows]]
+        places = gatherer.open(models + blind_models, places, train_files + test_files, device, precision)
         plan = make_plan(data, places, features, tested, same, probe_size, max_rows, seed)
         answers = {x.name: gatherer.answers(x, plan) for x in models}
 
@@ -139,8 +139,8 @@ def audit(
                 note("--baseline has no effect with one text, which leaves nothing for a model to be blind to.")
             guesser = guess_from_cues(data, tested)
         else:
-            blind = {x.name: gatherer.blind_answers(x, plan) for x in blind_models}
-            guesser = guess_from_part(data, fits.inputs, *blind_scores(data, plan, blind, answers))
+            blind = [(x.name, gatherer.blind_answers(x, plan)) for x in blind_models]
+            guesser = guess_from_part(data, fits.inputs, blind_scores(data, plan.places, blind, answers))
         scores = data_verdict.scores_of(data, fits, guesser)
         of_data = data_verdict.judge_data(data, cues, scores, fits, by)
         judge = Judge(
@@ -149,9 +149,9 @@ def audit(
         of_models = {x.name: judge.judge(x, answers[x.name]) for x in models}
 
     origin = Sources(
-        _name_of(files_in(train), train_rows),
-        files_in(train),
-        files_in(test),
+        _name_of(train_files, train_rows),
+        train_files,
+        test_files,
         [path for x in models + blind_models for path, _ in x.files],
         not (columns or data.is_layout),
         bool(lm_eval),

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
+from unicodedata import normalize
 
 from data.cli import InputError, note
 
@@ -19,7 +20,7 @@ _MARKERS = ("-1", "-100", "none", "null", "n/a", "na", "<na>", "?")
 @lru_cache(4096)
 def plain_name(text: str) -> str:
     """One spelling for each label: " Yes" is "yes", and "1.0" and "[1]" are "1"."""
-    name = text.strip().lower()
+    name = normalize("NFC", text).strip().lower()
     in_list = _LIST_OF_ONE.fullmatch(name)
     if in_list:
         name = "".join(in_list.groups("")).strip()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from data.cli import InputError, note
 from data.formats import choices
@@ -143,8 +144,8 @@ def _without_rejected(rows: list[Row], task: Task, source: str) -> list[Row]:
 def _label_of(value: Any, task: Task, label_map: Mapping[str, str], where: str) -> str:
     name = label_name(value, label_map, where)
     if task.any_number_of_choices:
-        is_as_written = name == str(value).strip().lower()
-        return str(value).strip() if is_as_written else name  # its case stays: CO and Co are two choices
+        written = normalize("NFC", str(value)).strip()
+        return written if written.lower() == name else name  # its case stays: CO and Co are two choices
     if name in task.labels:
         return name
     return next((label for label in task.labels if plain_name(label) == name), name)  # a run may spell 1 as 1.0
@@ -192,7 +193,7 @@ def check_text(row: Row, task: Task) -> None:
         value = row.get(field)
         if not isinstance(value, str) or value.startswith("[{"):
             value = _as_text(row, field, task)
-        row[field] = value.strip()
+        row[field] = (normalize("NFC", value) if task.composes else value).strip()
     if task.is_copa:
         check_item(row)
     elif task.choices and len(offered(row, task.choices)) < 2:

@@ -1,6 +1,5 @@
 """A run's record, run.json: reading that of any release, and telling how two runs differ."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +22,12 @@ def read_run(path: Path) -> Record:
     return run
 
 
-def differences(old: Record, new: Record, defaults: Mapping[str, Any] = {}) -> list[str]:
-    """The flags, files and rows in which two runs differ. A flag that the old one lacks had its default."""
+def differences(old: Record, new: Record) -> list[str]:
+    """The flags, files and rows in which two runs differ. A flag that one of them lacks had its default."""
     changed = []
+    defaults = old.get("defaults", {}) | new.get("defaults", {})
     for name in old["settings"] | new["settings"]:
-        if old["settings"].get(name, defaults.get(name)) != new["settings"].get(name):
+        if old["settings"].get(name, defaults.get(name)) != new["settings"].get(name, defaults.get(name)):
             changed.append("--" + name.replace("_", "-"))
     for path in old["data"].keys() & new["data"].keys():
         if old["data"][path] != new["data"][path]:

@@ -35,6 +35,7 @@ class Task:
     multiple_choice: bool = False  # each target field is a choice, and the label names the right one
     choice_list: str = ""  # if the choices come in one field, as a list; they are then called choice1, choice2, ...
     first_index: int | None = None  # if labels number the choices: from 0 or from 1
+    composes: bool = True  # whether "e" and a combining accent are read as "é"; not for runs before version 0.4
 
     @property
     def is_copa(self) -> bool:
@@ -93,7 +94,9 @@ def with_fields(
     if choices:
         choice_list = choices[0] if len(choices) == 1 else ""
         fields = () if choice_list else tuple(choices)
-        task = Task("choices", task.context, fields, fields, task.label, True, choice_list, task.first_index)
+        task = replace(
+            task, name="choices", target=fields, labels=fields, multiple_choice=True, choice_list=choice_list
+        )
     names = [fold(name) for name in (*task.fields, *{task.label, "label"}, "id")]
     for name in names:
         if names.count(name) > 1:

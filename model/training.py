@@ -103,7 +103,7 @@ def freeze(encoder: Encoder, layers: int) -> None:
 def make_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.AdamW:
     clear_gradients(model)
     matrices = [p for p in model.parameters() if p.ndim > 1]
-    vectors = [p for p in model.parameters() if p.ndim == 1]  # biases and LayerNorm, which never decay
+    vectors = [p for p in model.parameters() if p.ndim <= 1]  # biases and LayerNorm, which never decay
     groups = [{"params": matrices, "weight_decay": recipe.weight_decay}, {"params": vectors, "weight_decay": 0.0}]
     return torch.optim.AdamW(groups, recipe.lr, fused=True)
 

@@ -42,10 +42,12 @@ def run_roberta(
     head_labels = None if is_prompt else task.outputs
     base_model = {"name": source.name, "revision": source.revision()}
     settings = {**asdict(recipe), **method.settings}
+    if recipe.seed != settings["seed"]:  # from Python, the method may have a seed of its own
+        settings["training_seed"] = recipe.seed
+    out = replace(out, defaults={**asdict(Recipe(0)), **out.defaults})  # for a field that is newer than an old run
     record = new_record("prompt" if is_prompt else "head", base_model, task, splits, settings, out)
     if is_prompt:
         record |= {"template": settings["template"], "label_words": settings["verbalizer"]}
-    out = replace(out, defaults={**asdict(Recipe(0)), **out.defaults})  # for a field that is newer than the old run
     if finished := finished_run(out, record, splits):
         return finished
 
@@ -59,6 +61,7 @@ def run_roberta(
         raise InputError(f"{source.name} is a changed model; to train it further, add --change-model {source.change}")
     change = change_named(None if source.change else recipe.change_model)  # load_model makes the source's own
     examples = training_examples(method, splits)
+    made_up = witness_rows(method, task, splits.train[0])
     test_rows = list(chain(*splits.scored.values(), *splits.watched.values()))
     encoded = dict(zip(map(id, test_rows), encode_all(method, test_rows), strict=True))  # a row's own id may repeat
 
@@ -96,7 +99,7 @@ def run_roberta(
             save_model(model, source.file("tokenizer.json"), out.folder, head_labels or ())
             if splits.demonstrations:
                 write_jsonl(out.folder / DEMONSTRATIONS, splits.demonstrations, default=str)
-            record["witness"] = witness(model, method, witness_rows(task, splits.train[0]))
+            record["witness"] = witness(model, method, made_up)
             model.to(hardware.at)
         record |= {"device": hardware.describe(), "precision": hardware.precision, "processes": hardware.processes}
         record |= {"kept_step": progress.kept_step, "history": progress.history}

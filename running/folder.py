@@ -37,6 +37,7 @@ from data.splits import Splits
 from data.tasks import Row, Task
 
 _ROOT = Path(__file__).parent.parent
+_NOT_FOR_TRAINING = ("analysis", "auditing", "benchmarks", "tests")
 _INCIDENTAL = ("out", "json", "set_aside", "checkpoint_every", "again", "any_code", "defaults")  # change no result
 
 
@@ -59,8 +60,8 @@ def _code_checksum() -> str:
     if program is None:
         return uuid4().hex  # a notebook's cells can't be read, so they always count as changed
     files = [Path(program)]
-    for pattern in ("*.py", "model/**/*.py", "data/**/*.py", "running/*.py"):
-        files += sorted(_ROOT.glob(pattern))
+    for pattern in ("*.py", "*/*.py", "data/*/*.py", "model/*/*.py"):
+        files += [path for path in sorted(_ROOT.glob(pattern)) if path.parent.name not in _NOT_FOR_TRAINING]
     return hashlib.sha256(b"".join(path.read_bytes() for path in files if path.is_file())).hexdigest()
 
 
@@ -78,7 +79,8 @@ def new_record(kind: str, base_model: Record, task: Task, splits: Splits, settin
         "training rows": _rows_checksum(task, splits.train),
         "test rows": _rows_checksum(task, *splits.scored.values(), *splits.watched.values()),
     }
-    if "debias" not in settings:  # a script's flags say which bias model it is, whatever a processor's rounding
+    # A script's flags name its bias model. A checksum would differ from one processor's rounding to another's.
+    if "debias" not in settings:
         remedy = b"".join(x.tobytes() for x in (splits.weights, splits.bias) if x is not None)
         contents["bias model"] = hashlib.sha256(remedy).hexdigest()
     script = Path(sys.argv[0]).name
@@ -87,6 +89,7 @@ def new_record(kind: str, base_model: Record, task: Task, splits: Splits, settin
         "kind": kind,
         "command": f"{'python ' if script.endswith('.py') else ''}{script} {shlex.join(sys.argv[1:])}",
         "settings": {name: value for name, value in settings.items() if name not in _INCIDENTAL},
+        "defaults": {name: value for name, value in out.defaults.items() if name not in _INCIDENTAL},
         "task": asdict(task),
         "labels": task.labels,
         "base_model": base_model,
@@ -100,8 +103,9 @@ def new_record(kind: str, base_model: Record, task: Task, splits: Splits, settin
 
 def _reason_to_repeat(out: Output, old: Record, record: Record) -> str:
     """Why a run with the same flags and rows is not to be kept. Empty if it is."""
-    if old.get("code") != record["code"] and not out.any_code:
-        return "this run from other code, which only --any-code keeps"
+    has_trained = any((out.folder / name).exists() for name in ("run.json", CHECKPOINT))
+    if old.get("code") != record["code"] and not (out.any_code and has_trained):
+        return "this run from other code (see --any-code)"
     return "this run" if out.again else ""
 
 
@@ -126,7 +130,7 @@ def finished_run(out: Output, record: Record, splits: Splits) -> Record | None:
     if not (out.folder / "run.json").exists():
         return None
     old = read_run(out.folder / "run.json")
-    if differences(old, record, out.defaults) or _reason_to_repeat(out, old, record):
+    if differences(old, record) or _reason_to_repeat(out, old, record):
         return None
     files = [f"predictions/{name}.jsonl" for name in splits.scored]
     if out.save:
@@ -159,7 +163,7 @@ def _resume_or_set_aside(out: Output, record: Record) -> None:
     if not path.exists():
         raise InputError(f"--out {out.folder} holds files that are not a run's; choose a new or empty folder")
     old = read_run(path)
-    changed = differences(old, record, out.defaults)
+    changed = differences(old, record)
     if changed and not out.set_aside:
         state = "a finished" if is_finished else "an unfinished"
         remedy = "choose another folder, or add --set-aside"

@@ -89,9 +89,12 @@ class Progress:
         began = time.monotonic()
         groups = {"model": self.model.state_dict(), "best": self.best, **self.optimizer.state_dict()["state"]}
         tensors = {}
+        stored: set[int] = set()
         for group, named in groups.items():
             for name, x in named.items():
-                tensors[f"{group}/{name}"] = x.cpu().contiguous()
+                is_tied = x.data_ptr() in stored  # safetensors refuses two names for one piece of memory
+                stored.add(x.data_ptr())
+                tensors[f"{group}/{name}"] = x.to("cpu", copy=is_tied).contiguous()
         counts = {"step": self.step, "kept_step": self.kept_step, "history": self.history}
         counts["seconds"] = time.monotonic() - self.started
         facts = {"progress": json.dumps(counts), "scaler": json.dumps(self.scaler.state_dict())}

@@ -48,7 +48,7 @@ def candidates(model: torch.nn.Module, tokenizer: Tokenizer, context: str, targe
             word = tokenizer.decode([token]).strip()
             is_whole = word.isalpha() and tokenizer.encode(" " + word if left else word) == (token,)
             if is_whole and _content_words(word) and word.lower() != old.lower():
-                turn = rank if old.lower() in in_target else 3 * rank  # a shared word gets three times as many tries
+                turn = rank if old.lower() in in_target else 3 * rank  # other words' turns come more seldom
                 ranked.append((word.lower() not in lacking, turn, left + word + right))
     return list(dict.fromkeys(text for *_, text in sorted(ranked)))[:_CANDIDATES]
 

@@ -36,10 +36,11 @@ class Reloaded:
         else:
             names = "template", "verbalizer", "max_length", "decoding", "input", "seed"
             method = make_prompt(self.tokenizer, task, *(settings[name] for name in names))
+        method = change_named(settings.get("change_method"))(method)
         if settings.get("demonstrations"):
             solved = read_rows(Path(self.saved.source.name, DEMONSTRATIONS))
             method = with_demonstrations(method, self.tokenizer, task, solved)
-        return change_named(settings.get("change_method"))(method)
+        return method
 
     @cached_property
     def model(self) -> MaskedLM | Classifier:

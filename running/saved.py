@@ -27,7 +27,7 @@ class Saved:
 
 
 def task_of(run: Record) -> Task:
-    stored = run["task"]
+    stored = {"composes": False} | run["task"]
     return Task(**stored | {key: tuple(stored[key]) for key in ("context", "target", "labels")})
 
 

@@ -90,7 +90,8 @@ def load_model(source: Source, labels: Sequence[str] | None = None) -> MaskedLM 
     config = Config(**{name: source.config[name] for name in given})
     with torch.device("meta"):  # shapes only: the file has the values
         model = MaskedLM(config) if labels is None else Classifier(config, len(labels))
-        model = change_named(source.change)(model)
+    if source.change:  # the function may read a weight, so it gets real memory; the file's values come after
+        model = change_named(source.change)(model.to_empty(device="cpu"))
     stored = _read_weights(source)
     order = None if labels is None else output_order(source, labels)
     if labels is not None and order is None:
@@ -98,7 +99,7 @@ def load_model(source: Source, labels: Sequence[str] | None = None) -> MaskedLM 
         stored = {key: x for key, x in stored.items() if not key.startswith(("lm_head.", "classifier."))}
         stored |= {their_name(name): x for name, x in random_weights(model, "head_").items()}
     _check_fit(stored, model, source)
-    weights = {name: stored[their_name(name)].float() for name in model.state_dict()}
+    weights = {name: stored[their_name(name)].to(x.dtype) for name, x in model.state_dict().items()}
     if order is not None:
         for name in ("head_out.weight", "head_out.bias"):
             weights[name] = weights[name][order]
@@ -121,7 +122,8 @@ def save_model(model: MaskedLM | Classifier, tokenizer_file: Path, folder: Path,
         config["architectures"] = [f"{family}ForSequenceClassification"]
         config["id2label"] = dict(enumerate(labels))
         config["label2id"] = {label: n for n, label in enumerate(labels)}
-    weights = {their_name(name): x.cpu().contiguous() for name, x in model.state_dict().items()}
+    # Copies, since safetensors refuses weights that a change has tied together.
+    weights = {their_name(name): x.cpu().contiguous().clone() for name, x in model.state_dict().items()}
     with atomic(folder / WEIGHTS) as temporary:  # first, since it is the one that may not fit on the disk
         save_file(weights, temporary, {"format": "pt"})
     write_json(folder / "config.json", config)

@@ -18,14 +18,21 @@ _CHOICES = ["No.", "a man", "Two"]  # short, since a choice is never cut to fit
 _ROUNDING = 0.002
 
 
-def witness_rows(task: Task, like: Row) -> list[Row]:
-    """Rows with the keys of `like`, any of which a changed `encode` may read."""
+def witness_rows(method: Method, task: Task, like: Row) -> list[Row]:
+    """Made-up rows, with the id and the label of the training row `like`."""
     rows = []
     for n in range(len(_TEXTS)):
-        row = Row({key: _TEXTS[(n + k) % 3] for k, key in enumerate(like)})
-        row.update({choice: _CHOICES[(n + k) % 3] for k, choice in enumerate(task.choices)})
-        row.update({"id": f"witness-{n}", "label": task.labels[0]})
-        rows.append(row.replaced({"question": "cause"}) if task.is_copa else row)
+        row = Row({"id": like["id"], "label": like["label"]})
+        for k, field in enumerate(task.fields):
+            row[field] = (_CHOICES if field in task.choices else _TEXTS)[(n + k) % 3]
+        if task.is_copa:
+            row["question"] = like["question"]
+        for _ in like:  # a changed `encode` may read other keys too. Only those are copied.
+            try:
+                method.encode(row)
+            except KeyError as lacking:
+                row[lacking.args[0]] = like[lacking.args[0]]
+        rows.append(row)
     return rows
 
 

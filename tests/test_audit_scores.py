@@ -229,3 +229,21 @@ def test_a_readers_note_reaches_the_page_and_the_json(tmp_path):
 def test_scores_with_no_highest_are_no_answer():
     said = [[0.25] * 4, {"B": 0.1}, [float("nan"), 0.2, None, None], {"B": 0.9}, {"prediction": "C", "error": None}]
     assert read(said) == [-1, -1, -1, 1, 2]
+
+
+@pytest.mark.parametrize("flags", [["--train", "a.jsonl", "b.jsonl"], ["--train", "a.jsonl", "--add", "b.jsonl"]])
+def test_every_training_file_of_a_run_counts(tmp_path, monkeypatch, flags):
+    monkeypatch.chdir(tmp_path)
+    rows = make_rows(0, "ab", 600)
+    put(tmp_path / "a.jsonl", rows[:200])
+    put(tmp_path / "b.jsonl", rows[200:400])
+    ok("train_head.py", *flags, "--context", "context", "--target", "target", "--model", "ngrams", "--out", "run")
+    assert len(audit(rows[:200], rows[300:], **PAIR, model="run").plan.places) == 200
+
+
+def test_a_baseline_is_not_lost_to_a_model_of_its_name():
+    train, test = (make_rows(seed, "ab", 400, reliability=0.5) for seed in (0, 1))
+    gold = {row["id"]: row["label"] for row in test}
+    knows = {"m": lambda rows: [gold[row["id"]] for row in rows]}
+    found = audit(train, test, **PAIR, baseline=knows, model={"m": lambda rows: ["a"] * len(rows)})
+    assert found.model_uses_context == "no" and found.partial_input_accuracy == 100

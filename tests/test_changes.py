@@ -7,10 +7,12 @@ from dataclasses import replace
 
 import pytest
 import torch
-from conftest import jsonl, ok, refused, spawn
+from conftest import jsonl, ok, put, refused, spawn
 from safetensors.torch import load_file
 
+from data.cli import InputError
 from data.files import WEIGHTS
+from data.runs import differences, read_run
 from data.splits import load_splits
 from data.tasks import TASKS
 from model import changes
@@ -109,6 +111,63 @@ def test_a_changed_head_reloads_trains_on_and_is_refused_without_its_function(ba
     assert load_file(tmp_path / "further" / WEIGHTS).keys() == load_file(run / WEIGHTS).keys()
     monkeypatch.undo()
     assert "has no function 'wider'" in refused("predict.py", "--model", run, *EXAMPLE)
+
+
+def unusual(model):
+    """A scalar, a tied weight, a buffer of whole numbers, one that is not stored, and a weight that is read."""
+    model.gate = torch.nn.Parameter(torch.ones(()) + 0 * model.lm_bias.isnan().sum().item())
+    model.encoder.layers[0].key.weight = model.encoder.layers[0].query.weight
+    model.register_buffer("order", torch.arange(32).flip(0))
+    model.register_buffer("two", torch.tensor(2.0), persistent=False)
+    model.encoder.register_forward_hook(lambda _, inputs, x: x[:, model.order] * model.gate + model.two)
+    return model
+
+
+def test_unusual_parts_train_and_reload(base, corpora, tmp_path, monkeypatch):
+    monkeypatch.setattr(changes, "unusual", unusual, raising=False)
+    flags = ["--steps", 2, "--lr", 0.01, "--change-model", "unusual", "--checkpoint-every", 0]
+    ok("train_prompt.py", "--task", "mnli", *base, *flags, "--out", tmp_path)
+    ok("predict.py", "--model", tmp_path, "--data", corpora / "mnli/16-42/dev.jsonl", "--out", tmp_path / "p.jsonl")
+    assert jsonl(tmp_path / "p.jsonl") == jsonl(tmp_path / "predictions/dev.jsonl")
+    assert load_file(tmp_path / WEIGHTS)["gate"] != 1
+
+
+def test_a_change_that_could_not_work_is_refused(base, tmp_path, monkeypatch):
+    train = ["train_prompt.py", "--task", "mnli", *base, "--out", tmp_path, "--change-method", "mine"]
+    monkeypatch.setattr(changes, "mine", lambda method: None, raising=False)
+    assert "returns nothing" in refused(*train)
+    monkeypatch.setattr(changes, "mine", lambda method: replace(method, logits=lambda *x: 2 * method.logits(*x)))
+    assert "would train on the old logits" in refused(*train)
+
+
+def test_an_encode_may_read_another_column_and_only_that_is_stored(base, corpora, tmp_path, monkeypatch):
+    def by_genre(method):
+        return replace(method, encode=lambda row: replace(method.encode(row), weight={"news": 2.0}[row["genre"]]))
+
+    monkeypatch.setattr(changes, "by_genre", by_genre, raising=False)
+    rows = [row | {"genre": "news", "author": "Private Name"} for row in jsonl(corpora / "snli/dev.jsonl")]
+    flags = ["--train", put(tmp_path / "rows.jsonl", rows), "--steps", 1, "--change-method", "by_genre"]
+    ok("train_prompt.py", "--task", "snli", *base, *flags, "--out", tmp_path / "run")
+    ok("predict.py", "--model", tmp_path / "run", *EXAMPLE, "genre=news")
+    assert "Private Name" not in (tmp_path / "run/run.json").read_text()
+
+
+def test_from_python_another_seed_is_another_run(tiny, corpora, tmp_path):
+    task, splits = load_splits(TASKS["mnli"], data_dir=corpora, shots=16)
+    source = locate(str(tiny / "mlm"))
+    method = make_prompt(Tokenizer(source.file("tokenizer.json")), task, NLI_TEMPLATE, NLI_VERBALIZER)
+    run_roberta(source, task, splits, method, Recipe(1, seed=13), Output(tmp_path))
+    with pytest.raises(InputError, match="with other --training-seed"):
+        run_roberta(source, task, splits, method, Recipe(1, seed=21), Output(tmp_path))
+
+
+def test_a_new_seed_is_like_an_old_one_that_lacks_newer_flags(prompt_run):
+    new = read_run(prompt_run / "run.json")
+    old = {key: value for key, value in new.items() if key != "defaults"}
+    old["settings"] = {name: x for name, x in new["settings"].items() if name not in ("cue", "drop_share")}
+    assert differences(new, old) == differences(old, new) == []
+    new["settings"]["drop_share"] = 0.5
+    assert differences(new, old) == ["--drop-share"]
 
 
 @pytest.mark.parametrize("script", ["train_prompt.py", "train_head.py"])

@@ -64,7 +64,7 @@ def test_the_command_and_the_function_work_once_installed(tmp_path, source):
     )
     assert "run cueless prepare snli" in failed.stderr
     for name in ("audit", "train_prompt", "train_head", "predict", "probe_partial", "prepare", "minimal"):
-        assert not re.search(r"python |\w\.py", cueless(name, "--help")), name
+        assert not re.search(r"python |(?<!changes)\.py", cueless(name, "--help")), name
     assert "usage" in spawn("-m", "cueless.data.plant", "--help", **options).stdout
     assert spawn("-c", PROGRAM, **options).stdout == "yes\n" and (home / "from-python/report.html").exists()
 

@@ -63,9 +63,9 @@ def test_the_audit_needs_no_torch(tmp_path):
 
 @pytest.mark.parametrize(("is_installed", "python"), [(True, "python3"), (False, ".venv/bin/python")])
 def test_make_builds_no_second_environment_where_cueless_is_installed(tmp_path, is_installed, python):
-    if is_installed:
-        (tmp_path / "cueless-0.4.dist-info").mkdir()
-        (tmp_path / "cueless-0.4.dist-info/METADATA").write_text("Name: cueless\nVersion: 0.4\n")
+    for name in ["cueless", "matplotlib", *["torch"] * is_installed]:
+        (tmp_path / f"{name}-1.dist-info").mkdir()
+        (tmp_path / f"{name}-1.dist-info/METADATA").write_text(f"Name: {name}\nVersion: 1\n")
     (tmp_path / "python3").write_text(f'#!/bin/sh\nPYTHONPATH={tmp_path} exec {sys.executable} -S "$@"\n')
     (tmp_path / "python3").chmod(0o755)
     env = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}

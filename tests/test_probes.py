@@ -12,7 +12,7 @@ import scipy.stats
 import sklearn.metrics
 from conftest import ROOT, jsonl, ok, put, refused, spawn, tables
 
-from analysis import gaps, stats
+from analysis import edits, gaps, stats
 from auditing.evidence import binomial_tail
 from data.tasks import Row
 
@@ -67,7 +67,7 @@ def test_auc_kappa_and_temperature():
     )
     a = RNG.choice(list("xyz"), 200).tolist()
     b = a[:120] + RNG.choice(list("xy"), 80).tolist()
-    assert stats.kappa(a, b) == pytest.approx(sklearn.metrics.cohen_kappa_score(a, b))
+    assert edits.agreement_cells(a, b)[-1].value == pytest.approx(sklearn.metrics.cohen_kappa_score(a, b))
     gold = RNG.integers(3, size=400)
     logits = 4 * RNG.normal(size=(400, 3)) + 5 * np.eye(3)[gold]
     best = scipy.optimize.minimize_scalar(

@@ -6,14 +6,16 @@ import io
 import json
 import os
 from dataclasses import replace
+from unicodedata import normalize
 
 import pyarrow.parquet
 import pytest
-from conftest import put
+from conftest import jsonl, ok, put
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from data.cli import InputError
+from data.formats.records import read_rows
 from data.formats.sheet import guard, unguard
 from data.formats.text import MAX_ROW
 from data.predictions import read_predictions
@@ -252,3 +254,28 @@ def test_the_limits_hold_for_lists_and_for_parquet(tmp_path, monkeypatch):
     monkeypatch.setattr("data.formats.parquet.MAX_FILE", 100_000)
     with pytest.raises(InputError, match="which is the limit"):
         read_examples(parquet, SNLI)
+
+
+def test_decomposed_accents_give_the_same_run_and_an_earlier_run_reads_them_as_it_did(tmp_path):
+    rows = [{"café": text, "label": label} for text, label in [("thé sucré", "été"), ("no", "non")] * 9]
+    logits = {}
+    for form in ("NFC", "NFD"):
+        data = tmp_path / f"{form}.jsonl"
+        data.write_text(normalize(form, "".join(json.dumps(x, ensure_ascii=False) + "\n" for x in rows)), "utf-8")
+        flags = ["--model", "ngrams", "--train", data, "--target", "café", "--dev", tmp_path / "NFC.jsonl"]
+        ok("train_head.py", *flags, "--out", tmp_path / form)
+        logits[form] = jsonl(tmp_path / form / "predictions/dev.jsonl")
+    assert logits["NFC"] == logits["NFD"]
+
+    record = json.loads((tmp_path / "NFC/run.json").read_text("utf-8"))
+    del record["task"]["composes"]
+    (tmp_path / "NFC/run.json").write_text(json.dumps(record))
+    ok("predict.py", "--model", tmp_path / "NFC", "--data", tmp_path / "NFD.jsonl", "--out", tmp_path / "p.jsonl")
+    assert jsonl(tmp_path / "p.jsonl")[0]["logits"] != logits["NFC"][0]["logits"]
+
+
+def test_a_repeated_key_among_records_is_refused(tmp_path):
+    path = tmp_path / "rows.json"
+    path.write_text('{"q1": {"text": "a", "label": "x"},\n"q1": {"text": "b", "label": "y"}\n}')
+    with pytest.raises(InputError, match="the key 'q1' comes twice"):
+        read_rows(path, ["text"])

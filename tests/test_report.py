@@ -136,7 +136,7 @@ def test_copas_verdict_needs_three_shuffled_models_that_learnt(tmp_path, third, 
         edit_record(folder, lambda run, dev=dev: run["metrics"]["dev"].update(accuracy=dev))
     results = with_local(tmp_path)
     assert (answer(next(claims.on_shuffled_copa(results, "32"))) != "not tested") == is_tested
-    assert splits.split_by(results, "copa-test", "shuffled-copa").cue.mean() == 0.7
+    assert splits.Split(results, "copa-test", "shuffled-copa").cue.mean() == 0.7
 
 
 def test_an_audit_of_other_runs_is_not_shown(tmp_path):

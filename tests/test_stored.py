@@ -50,7 +50,7 @@ def restore(version, name, tiny, folder):
 
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("name", ["copa-prompt", "nli-prompt", "head", "ngrams"])
-def test_a_run_predicts_as_it_did_and_is_not_trained_again(tiny, tmp_path, monkeypatch, version, name):
+def test_a_run_predicts_as_it_did_and_is_kept_by_make(tiny, tmp_path, monkeypatch, version, name):
     monkeypatch.chdir(tmp_path)
     run, command = restore(version, name, tiny, tmp_path)
     assert "already holds this run" in ok(*command, run, "--any-code")  # as make repeats it

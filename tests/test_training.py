@@ -206,7 +206,7 @@ def test_weights_decay_but_biases_and_norms_do_not(tiny, corpora):
 
 def test_mps_is_asked_only_for_what_it_supports(base, tmp_path, monkeypatch):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    assert choose_device() == Device(torch.device("mps"), "fp32")
+    assert choose_device("mps") == Device(torch.device("mps"), "fp32")
     flags = ["--task", "snli", *base, "--device", "mps", "--out", tmp_path]
     assert "--precision fp32" in refused("train_head.py", *flags, "--precision", "fp16")
     monkeypatch.setenv("WORLD_SIZE", "2")

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from analysis import confidence, figures, gaps, hans, stats
 from analysis.join import right
-from analysis.papers import kavumba, splits, srikanth
+from analysis.papers import kavumba, srikanth
 from analysis.papers.results import MISSING, PAPERS, Missing, Results, Section, mean_of
-from analysis.papers.splits import NLI_SETS
+from analysis.papers.splits import NLI_SETS, Split
 from analysis.tables import Cell, Number, Table
 from data.files import read_json
 from data.predictions import Lines, majority
@@ -42,25 +42,24 @@ def _learnt(results: Results, file: str, *kinds: str) -> bool:
     return all(gaps.beats_majority(results.get(kind, file)) for kind in kinds)
 
 
-def _gap(results: Results, kind: str, file: str, by: str, paper: list[Any], own_file: str) -> Iterator[Question]:
-    split = splits.split_by(results, file, by)
-    is_testable = split.is_sound and _learnt(results, own_file, kind)
+def _gap(split: Split, kind: str, paper: list[Any], own_file: str) -> Iterator[Question]:
+    is_testable = split.is_sound and _learnt(split.results, own_file, kind)
     theirs = mean_of(paper[0]) - mean_of(paper[1])
-    yield Question("paper: is there a gap?", splits.gap(results, kind, file, by), 0, theirs, is_testable)
-    untuned = results.hits("zero-shot-copa-*" if "copa" in kind else "zero-shot-nli", file, split.rows).mean(0)
-    wider = stats.change_in_gap(results.hits(kind, file, split.rows) - untuned, split.cue)
+    yield Question("paper: is there a gap?", split.gap(kind), 0, theirs, is_testable)
+    untuned = split.hits("zero-shot-copa-*" if "copa" in kind else "zero-shot-nli").mean(0)
+    wider = stats.change_in_gap(split.hits(kind) - untuned, split.cue)
     yield Question("control: did tuning widen it?", wider, is_testable=is_testable)
 
 
-def _beyond_wrong_labels(results: Results, kind: str, file: str, by: str) -> Question:
-    floor = splits.perfect_readers_gap(results, file, by)
+def _beyond_wrong_labels(split: Split, kind: str) -> Question:
+    floor = split.perfect_readers_gap()
     text = f"control: is it above {floor:.1f}, a perfect reader's if 5% of the gold labels are wrong?"
-    return Question(text, splits.gap(results, kind, file, by), floor, None, splits.split_by(results, file, by).is_sound)
+    return Question(text, split.gap(kind), floor, None, split.is_sound)
 
 
 def on_hans(results: Results, name: str) -> Iterator[Question]:
     kind = kavumba.PROMPTS[name]
-    yield from _gap(results, kind, "hans-test", kind, PAPERS["k-figure-2a"][name], NLI_SETS[name][1])
+    yield from _gap(Split(results, "hans-test", kind), kind, PAPERS["k-figure-2a"][name], NLI_SETS[name][1])
     tuned = results.get(kind, "hans-test")
     change = hans.placements(tuned) - hans.placements(results.get("zero-shot-nli", "hans-test", tuned[0]))
     yield Question("control: did tuning raise the AUC?", stats.mean_placement(change, hans.entailed(tuned[0])))
@@ -68,20 +67,22 @@ def on_hans(results: Results, name: str) -> Iterator[Question]:
 
 def on_shuffled_copa(results: Results, shots: str) -> Iterator[Question]:
     kind, file = f"copa-{shots}-*", "copa-test"
-    yield from _gap(results, kind, file, "shuffled-copa", PAPERS["k-table-2"][shots], file)
-    yield _beyond_wrong_labels(results, kind, file, "shuffled-copa")
+    split = Split(results, file, "shuffled-copa")
+    yield from _gap(split, kind, PAPERS["k-table-2"][shots], file)
+    yield _beyond_wrong_labels(split, kind)
     text = "control: is there a gap if the untuned prompt splits, with no shuffling?"
-    yield Question(text, splits.gap(results, kind, file, "zero-shot-copa-*"))
+    yield Question(text, Split(results, file, "zero-shot-copa-*").gap(kind))
 
 
 def on_easy_copa(results: Results, shots: str) -> Iterator[Question]:
-    return _gap(results, f"copa-{shots}-*", "copa-test", "subset", PAPERS["k-table-3"][shots], "copa-test")
+    return _gap(Split(results, "copa-test", "subset"), f"copa-{shots}-*", PAPERS["k-table-3"][shots], "copa-test")
 
 
 def on_hypotheses(results: Results, name: str, by: str) -> Iterator[Question]:
     task, file = NLI_SETS[name]
-    yield from _gap(results, f"prompt-{task}", file, by, PAPERS["k-table-6"][name], file)
-    yield _beyond_wrong_labels(results, f"prompt-{task}", file, by)
+    split = Split(results, file, by)
+    yield from _gap(split, f"prompt-{task}", PAPERS["k-table-6"][name], file)
+    yield _beyond_wrong_labels(split, f"prompt-{task}")
 
 
 def hypothesis_alone(results: Results, name: str, kind: str) -> Iterator[Question]:

@@ -9,7 +9,7 @@ from analysis import figures, gaps, hans, stats
 from analysis.join import join, right
 from analysis.papers import splits
 from analysis.papers.results import PAPERS, Missing, Results, Section, or_missing, printed, record
-from analysis.papers.splits import NLI_SETS, split_by
+from analysis.papers.splits import NLI_SETS, Split
 from analysis.tables import Cell, Table
 from data.files import read_json
 from data.predictions import majority
@@ -113,11 +113,10 @@ def _controls(results: Results, title: str, cases: list[tuple[str, str, str]], u
     """The gap of each (tuned kind, test file, kind that splits it), beside two gaps that no tuning made."""
 
     def cells(kind: str, file: str, by: str) -> list[Cell]:
-        with_cues, without, _ = splits.accuracies(results, kind, file, by)
-        share = 100 * float(split_by(results, file, by).cue.mean())
-        untuned_gap = None if by == untuned else splits.gap(results, untuned, file, by)
-        readers_gap = None if by == "subset" else splits.perfect_readers_gap(results, file, by)
-        return [share, with_cues, without, splits.gap(results, kind, file, by), untuned_gap, readers_gap]
+        split = Split(results, file, by)
+        untuned_gap = None if by == untuned else split.gap(untuned)
+        readers_gap = None if by == "subset" else split.perfect_readers_gap()
+        return [100 * float(split.cue.mean()), *split.accuracies(kind)[:2], split.gap(kind), untuned_gap, readers_gap]
 
     rows = [[file, by.rstrip("-*"), *or_missing(6, cells, kind, file, by)] for kind, file, by in cases]
     columns = ["test set", "split by", "share with cues", *hans.HALVES, "gap", "untuned gap", "perfect reader's gap"]
@@ -127,7 +126,7 @@ def _controls(results: Results, title: str, cases: list[tuple[str, str, str]], u
 
 def _by_label(results: Results, kind: str, file: str, by: str) -> list[Table]:
     with suppress(Missing):
-        split = split_by(results, file, by)
+        split = Split(results, file, by)
         table = gaps.gap_by_label(results.get(kind, file, split.rows), split.cue)
         return [replace(table, title=f"The gap by label, on {file}", notes=())]
     return []
@@ -138,7 +137,7 @@ def table_6(results: Results) -> Section:
     rows, cases, by_label = [], [], []
     for name, (task, file) in NLI_SETS.items():
         case = f"prompt-{task}", file, f"hypothesis-{task}"
-        rows.append([name, *or_missing(3, splits.accuracies, results, *case), *map(printed, PAPERS["k-table-6"][name])])
+        rows.append([name, *splits.accuracies(results, *case), *map(printed, PAPERS["k-table-6"][name])])
         cases += [case, (f"prompt-{task}", file, f"ngrams-partial-{task}")]
         by_label += _by_label(results, *case)
     cases.append(("prompt-snli", "snli-test", "partial-snli"))
@@ -146,10 +145,10 @@ def table_6(results: Results) -> Section:
     return Section([table, _controls(results, "the same prompts, by each split", cases, "zero-shot-nli"), *by_label])
 
 
-def split_bars(results: Results, panel: str, group: str, case: tuple[str, ...], paper: Any) -> list[figures.Bar]:
+def split_bars(results: Results, panel: str, group: str, case: tuple[str, str, str], paper: Any) -> list[figures.Bar]:
     """The two bars of one (kind, test file, kind that splits it), or none if a run is missing."""
     with suppress(Missing):
-        ours = map(stats.share, splits.sides(results, *case))
+        ours = Split(results, *case[1:]).accuracies(case[0])
         chance = 100 / 3 if "nli-" in case[1] else 50
         return [figures.Bar(panel, group, *bar, chance) for bar in zip(hans.HALVES, ours, paper, strict=False)]
     return []
@@ -178,7 +177,7 @@ def section_3_1(results: Results) -> Section:
 def _copa_section(results: Results, paper: str, by: str, *other_splits: str) -> Section:
     rows = []
     for shots, theirs in PAPERS[paper].items():
-        ours = or_missing(3, splits.accuracies, results, f"copa-{shots}-*", "copa-test", by)
+        ours = splits.accuracies(results, f"copa-{shots}-*", "copa-test", by)
         rows.append([shots, *ours, *map(printed, theirs)])
     cases = list(product(["copa-32-*"], ["copa-test"], [by, *other_splits]))
     table = Table("Accuracy", ["examples", *SIDES, *PAPER_SIDES], rows)

@@ -88,7 +88,7 @@ def machine_edits(results: Results) -> Section:
     """S: can a machine make the edits?"""
     by_hand, by_machine = (results.get("remedy-scorer-ngrams", file)[0] for file in ("snli-edited", "proposed"))
     tried, kept = (Counter(_aim(line)[1:] for line in lines) for lines in (by_hand, by_machine))
-    yields = [[*direction, count, kept[direction]] for direction, count in sorted(tried.items())]
+    yields: list[list[Cell]] = [[*direction, count, kept[direction]] for direction, count in sorted(tried.items())]
     has_both = np.array([_aim(line) in set(map(_aim, by_machine)) for line in by_hand])
 
     def cells(kind: str) -> list[Cell]:

@@ -1,60 +1,57 @@
 """The ways in which Kavumba et al. split a test set into the examples with cues and those without."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from analysis import gaps, hans, stats
 from analysis.join import column
-from analysis.papers.results import Results, record
+from analysis.papers.results import Results, or_missing, record
 from analysis.tables import Cell, Number
-from data.predictions import Lines
 
 NLI_SETS = {"MNLI": ("mnli", "mnli-matched"), "MNLI-mm": ("mnli", "mnli-mismatched"), "SNLI": ("snli", "snli-test")}
 LEARNT = 62  # the development accuracy from which a model of shuffled choices votes; the majority there is 55
 
 
-class Split(NamedTuple):
-    rows: Lines
-    cue: np.ndarray
-    is_sound: bool = True  # false if the models that made it have not learnt, so that it is a split at random
+class Split:
+    """One test file's examples, divided by the vote of the runs of the kind `by`.
 
+    On HANS the cues are known, and in COPA `by` may be "subset".
+    """
 
-def split_by(results: Results, file: str, by: str) -> Split:
-    """`by` is a kind of run, whose seeds vote. On HANS the cues are known, and in COPA `by` may be "subset"."""
-    if file == "hans-test":
-        rows = results.get(by, file)[0]
-        return Split(rows, hans.entailed(rows))
-    if by == "subset":
-        rows = results.get("zero-shot-copa-*", file)[0]
-        return Split(rows, column(rows, "subset") == "easy")
-    models = results.scored(by, file)
-    voters = list(models.values())
-    is_sound = gaps.beats_majority(voters)
-    if by == "shuffled-copa":
-        learnt = [lines for folder, lines in models.items() if record(folder)["metrics"]["dev"]["accuracy"] >= LEARNT]
-        voters = learnt or voters
-        is_sound = len(learnt) >= 3
-    return Split(voters[0], gaps.with_cues(voters), is_sound)
+    def __init__(self, results: Results, file: str, by: str) -> None:
+        self.results = results
+        self.file = file
+        self.is_sound = True  # false if the models that made it have not learnt, so that it is a split at random
+        models = results.scored("zero-shot-copa-*" if by == "subset" else by, file)
+        voters = list(models.values())
+        self.rows = voters[0]
+        if file == "hans-test":
+            self.cue = hans.entailed(self.rows)
+        elif by == "subset":
+            self.cue = column(self.rows, "subset") == "easy"
+        elif by == "shuffled-copa":
+            learnt = [lines for run, lines in models.items() if record(run)["metrics"]["dev"]["accuracy"] >= LEARNT]
+            self.cue = gaps.with_cues(learnt or voters)
+            self.is_sound = len(learnt) >= 3
+        else:
+            self.cue = gaps.with_cues(voters)
+            self.is_sound = gaps.beats_majority(voters)
 
+    def hits(self, kind: str) -> np.ndarray:
+        """(seeds, examples), for the runs of this kind."""
+        return self.results.hits(kind, self.file, self.rows)
 
-def sides(results: Results, kind: str, file: str, by: str) -> tuple[np.ndarray, np.ndarray]:
-    """The (seeds, examples) hits of the runs of `kind`: with cues, and without."""
-    split = split_by(results, file, by)
-    hits = results.hits(kind, file, split.rows)
-    return hits[:, split.cue], hits[:, ~split.cue]
+    def accuracies(self, kind: str) -> list[Cell]:
+        """With cues, without, and overall."""
+        hits = self.hits(kind)
+        return [stats.share(hits[:, self.cue]), stats.share(hits[:, ~self.cue]), stats.share(hits)]
+
+    def gap(self, kind: str) -> Number | None:
+        hits = self.hits(kind)
+        return stats.difference(hits[:, self.cue], hits[:, ~self.cue])
+
+    def perfect_readers_gap(self) -> float:
+        return gaps.perfect_readers_gap(self.cue, len(self.rows[0]["logits"]))
 
 
 def accuracies(results: Results, kind: str, file: str, by: str) -> list[Cell]:
-    """With cues, without, and overall."""
-    both = sides(results, kind, file, by)
-    return [*map(stats.share, both), stats.share(np.hstack(both))]
-
-
-def gap(results: Results, kind: str, file: str, by: str) -> Number | None:
-    return stats.difference(*sides(results, kind, file, by))
-
-
-def perfect_readers_gap(results: Results, file: str, by: str) -> float:
-    split = split_by(results, file, by)
-    return gaps.perfect_readers_gap(split.cue, len(split.rows[0]["logits"]))
+    return or_missing(3, lambda: Split(results, file, by).accuracies(kind))

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from auditing.asking.reading import is_failure
 from auditing.python_tables import plain
@@ -13,7 +14,8 @@ from data.cli import InputError
 
 def text_key(shown: Mapping[str, Any]) -> str:
     """A row is known by its text, whatever its id."""
-    return json.dumps({field: text for field, text in shown.items() if field != "id"}, sort_keys=True)
+    texts = {field: text for field, text in shown.items() if field != "id"}
+    return normalize("NFC", json.dumps(texts, sort_keys=True, ensure_ascii=False))
 
 
 def _lines(path: Path) -> Iterator[dict[str, Any]]:

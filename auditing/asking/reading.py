@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -152,7 +153,7 @@ class Reader:
 
     def _picked_out(self, text: str) -> str:
         """The part of a text that may hold the answer. If it has no such part, a text that is no answer."""
-        text = without_thinking(text) or "(only thinking)"
+        text = without_thinking(normalize("NFC", text)) or "(only thinking)"
         if not self.options.pattern:
             return text
         match = self.options.pattern.search(text)

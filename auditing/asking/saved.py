@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from data.formats.choices import spread_list
 from data.labels import is_right, plain_name
 from data.predictions import predict_rows
 from data.reader import read_examples
+from data.runs import Record
 from data.tasks import Row
 from running.predictor import load_scorer
 from running.saved import Saved, unnamed_labels
@@ -45,23 +46,36 @@ def as_function(saved: Saved, data: Data, device: str, precision: str) -> Functi
 
 
 def version_of(saved: Saved, precision: str) -> str:
-    """All that decides its answers, for the cache."""
-    settings: Mapping[str, Any] = {key: saved.settings.get(key) for key in ("template", "verbalizer", "input")}
-    return json.dumps([saved.source.revision(), saved.labels, settings, precision])
+    """All that decides its answers, for the cache. The stored logits stand for its demonstrations and changes."""
+    settings = [saved.settings.get(key) for key in ("template", "verbalizer", "input")]
+    logits = (saved.source.run or {}).get("witness", {}).get("logits")
+    return json.dumps([saved.source.revision(), saved.labels, settings, logits, precision])
 
 
-def unseen_by(saved: Saved, data: Data, places: np.ndarray, train_files: Sequence[Path]) -> np.ndarray:
-    """Those of the test rows at `places` that are not in the file which one of our runs was trained on."""
+def _training_files(run: Record) -> dict[str, str]:
+    """The checksum of each, by name. Without --train, the first file that a run records is its training file."""
+    given = run["settings"].get("train") or next(iter(run["data"]))
+    paths = [given] if isinstance(given, str) else given
+    paths = [*paths, *run["settings"].get("add", ())]
+    return {name: checksum for name, checksum in run["data"].items() if any(map(Path(name).is_relative_to, paths))}
+
+
+def unseen_by(saved: Saved, data: Data, places: np.ndarray, files: Sequence[Path]) -> np.ndarray:
+    """Those of the test rows at `places` that are in no file which one of our runs was trained on.
+
+    `files` are the audit's own, among which the run's may be under another name.
+    """
     run = saved.source.run
     if not run or run["settings"].get("steps") == 0:
         return places
-    name, checksum = next(iter(run["data"].items()))  # a run records its training file first
+    ours = {sha256(path): str(path) for path in files}
     trained: list[Row] = []
-    if checksum in map(sha256, train_files):
-        trained = [row for row in data.rows if row.where.startswith(tuple(map(str, train_files)))]
-    elif Path(name).is_file() and sha256(Path(name)) == checksum:
-        with contextlib.suppress(InputError):  # then its fields are others than this data's
-            trained = read_examples(Path(name), data.task, labelled=False)
+    for name, checksum in _training_files(run).items():
+        if checksum in ours:
+            trained += [row for row in data.rows if row.where.startswith(ours[checksum])]
+        elif Path(name).is_file() and sha256(Path(name)) == checksum:
+            with contextlib.suppress(InputError):  # then its fields are others than this data's
+                trained += read_examples(Path(name), data.task, labelled=False)
 
     def texts(row: Row) -> frozenset[str]:
         return frozenset(row.get(field, "") for field in data.task.fields)

@@ -17,7 +17,7 @@ from data.reader import files_of
 from data.tasks import Row
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
     """It has one of a function, a saved model's name, a column and files."""
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from auditing.asking.probes import CUES, SAME, Probe
 from auditing.cues import Cue, z_scores
-from auditing.features import CHOICE, Feature, named_feature, pattern_of, some_texts, written
+from auditing.features import CHOICE, Feature, pattern_of, some_texts, written
 from auditing.rows import Data
 from data.sampling import stable_hash
 from data.tasks import Row, offered
@@ -42,7 +42,7 @@ def movable_rows(data: Data, places: np.ndarray, cues: Sequence[Cue], seed: int)
     task = data.task
     drawn = np.random.RandomState(seed).permutation(data.by_rank(places))[: 3 * _MOST_BASES]
     drawn = drawn[np.sort(data.lengths[drawn].argsort(kind="stable")[:_MOST_BASES])]
-    words = [(cue.feature.field, pattern_of(cue.feature)) for cue in cues if not cue.feature.measure]
+    words = [(cue.feature.field, pattern_of(cue.feature.text)) for cue in cues if not cue.feature.measure]
     fields = [field for field in task.fields if field in task.target or field in dict(words)]
     bases, had_a_word = [], []
     for n, row in enumerate(data.rows_of(drawn)):
@@ -89,7 +89,7 @@ def _usual_form(data: Data, word: Feature) -> str:
     """A word goes in as training writes it. To a model, an opening "Frankly," is not the "frankly" of a tag."""
     forms: Counter[str] = Counter()
     for text in some_texts(data, word):
-        for match in pattern_of(word).finditer(text):
+        for match in pattern_of(word.text).finditer(text):
             spelling = word.spelling or match[1]
             forms[f"{spelling}," if text.startswith(f"{match[1]},") else _TAG.format(spelling)] += 1
     return max(forms, key=forms.__getitem__, default=_TAG.format(word.spelling or written(word.text)))
@@ -131,7 +131,7 @@ def cue_trials(
 
 def same_trials(data: Data, places: np.ndarray, words: Sequence[str], bases: Sequence[Base], count: int) -> list[Row]:
     """Each of the words in `count` rows: in place of one of them where a row has one, and else put into the bases."""
-    pattern = re.compile("|".join(pattern_of(named_feature(data, word)).pattern for word in words), re.IGNORECASE)
+    pattern = re.compile("|".join(pattern_of(word.strip()).pattern for word in words), re.IGNORECASE)
     by_row: dict[str, list[Row]] = {}
     for row in data.rows_of(data.by_rank(places)):
         fields = [field for field in data.task.fields if pattern.search(row[field])]

@@ -58,9 +58,8 @@ def _like_rows(rows: Scored, points: np.ndarray, misled: np.ndarray) -> tuple[np
             cue_answers = wrong[is_like].sum() * direction[here].mean()
         else:
             cue_answers = rows.votes[is_like, points[here][0].argmax()].sum()
-            direction[here] = (cue_answers + 4 * direction[here]) / (
-                wrong[is_like].sum() + 4
-            )  # a few errors say little of it
+            # A few errors say little of it, so four more are taken to fall as a guess would.
+            direction[here] = (cue_answers + 4 * direction[here]) / (wrong[is_like].sum() + 4)
         rate[here] = cue_answers / is_like.sum()
         smoothed = (cue_answers + 1) / (is_like.sum() + 2)
         variance += here.sum() ** 2 * smoothed * (1 - smoothed) / is_like.sum()

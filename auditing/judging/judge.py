@@ -1,7 +1,7 @@
 """Does the model rely on the shortcuts? One verdict, from its lead, its use of the context, and each cue."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -74,20 +74,19 @@ class Judge:
         doubt = "too many of its answers are missing or unreadable" if lacks_answers else ""
 
         if len(seeds) > 1:
-            relying = [str(n) for n, x in enumerate(seeds, 1) if self._weigh(model, x, "")[0].verdict == "yes"]
+            relying = [str(n) for n, x in enumerate(seeds, 1) if self._weigh(model, x, "").answer.verdict == "yes"]
             if relying:
                 doubt = doubt or "the pooled files disagree"
             if 0 < len(relying) < len(seeds):
                 which = f"taken alone, only file {' and '.join(relying)} would get yes"
                 note(f"{model.name}: the files disagree: {which}. If they are not seeds, name each as NAME=FILE.")
-        verdict, cues, accuracy, loss, context = self._weigh(model, answers, doubt)
         same = likeness(self.data, answers.get(SAME), noise_of(answers))
         unanswered = max(0, int((~answers[TEST].answered).sum()) - answers[TEST].missing)
-        return ModelFinding(verdict, answers, cues, accuracy, loss, context, same, unanswered, lacks_answers)
+        return replace(
+            self._weigh(model, answers, doubt), same=same, unanswered=unanswered, lacks_answers=lacks_answers
+        )
 
-    def _weigh(
-        self, model: Model, answers: Mapping[str, Answers], doubt: str
-    ) -> tuple[Verdict, list[Reliance], Estimate, Loss, ContextUse]:
+    def _weigh(self, model: Model, answers: Mapping[str, Answers], doubt: str) -> ModelFinding:
         data, test = self.data, answers[TEST]
         rows = scored_rows(data, self.places[test.answered], test.votes[test.answered])
         accuracy, chance = percentage(rows.on_gold(rows.votes), rows.groups), chance_of(rows)
@@ -111,41 +110,44 @@ class Judge:
             reasons.append("it owes much of its lead over chance to them")
         if blamed:
             reasons.append(f"it follows {names_of(blamed)}")
-        if reasons:
-            return Verdict("yes", f"Yes: {', and '.join(reasons)}."), cues, accuracy, loss, context
-
         if accuracy.below(0.75 * chance):
             doubt = "it is far below chance; unless these rows are meant to fool it, check --prediction-map"
-        verdict = Verdict("unclear", f"Unclear: {doubt}.") if doubt else self._clear(cues, lost, context, chance, lead)
-        return verdict, cues, accuracy, loss, context
+
+        if reasons:
+            verdict = Verdict("yes", f"Yes: {', and '.join(reasons)}.")
+        elif doubt:
+            verdict = _unclear(doubt)
+        else:
+            verdict = self._clear(cues, lost, context, chance, lead)
+        return ModelFinding(verdict, answers, cues, accuracy, loss, context)
 
     def _clear(
         self, cues: Sequence[Reliance], lost: Estimate | None, context: ContextUse, chance: float, lead: float
     ) -> Verdict:
         """No reliance was shown. The verdict is none_found only if any that could hide is small."""
-
-        def unclear(reason: str) -> Verdict:
-            return Verdict("unclear", f"Unclear: {reason}.")
-
         data = self.data
         if data.is_one_text and self.of_data.verdict != "none_found" and not any(x.cue.is_suspect for x in cues):
             moving = [x.cue for x in cues if x.moves]
             what = f"it is moved by {names_of(moving)}, which" if moving else "in a single text, its words"
-            return unclear(f"{what} may be fair evidence. Name suspects with --cue, or give a test set from elsewhere")
+            return _unclear(f"{what} may be fair evidence. Name suspects with --cue, or give a test set from elsewhere")
         open_cues = [x.cue for x in cues if x.cue.can_blame(data) and x.verdict == "unclear" and _matters(x)]
         if open_cues:
-            return unclear(f"no reliance was shown, but {names_of(open_cues)} could not be ruled out")
+            return _unclear(f"no reliance was shown, but {names_of(open_cues)} could not be ruled out")
         if self.of_data.verdict == "none_found":
             return Verdict("none_found", "None found, as the data has no shortcut that we could find.")
         if self.of_data.verdict == "unclear" and not data.is_one_text and self.possible_lead > lead * LITTLE / 100:
-            return unclear("there are too few rows to know the shortcuts")
+            return _unclear("there are too few rows to know the shortcuts")
         if lost and lost.below(LITTLE):
             return Verdict("none_found", "None found: it follows no cue, and owes under a quarter of its lead to them.")
         if not lost and context.other and context.other.below(chance + lead * LITTLE / 100):
             return Verdict("none_found", "None found: it follows no cue, and needs the context for most of its lead.")
         if lost:
-            return unclear("it may owe a quarter of its lead to them, or more")
-        return unclear("it is no better than chance, or too few rows go against the shortcut to tell")
+            return _unclear("it may owe a quarter of its lead to them, or more")
+        return _unclear("it is no better than chance, or too few rows go against the shortcut to tell")
+
+
+def _unclear(reason: str) -> Verdict:
+    return Verdict("unclear", f"Unclear: {reason}.")
 
 
 def _matters(result: Reliance) -> bool:

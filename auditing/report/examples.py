@@ -65,7 +65,7 @@ def _describe_reliance(data: Data, result: Reliance) -> str:
 
 def cue_blocks(facts: Facts, cue: Cue) -> list[Block]:
     data = facts.data
-    pattern = None if cue.feature.measure else pattern_of(cue.feature)
+    pattern = None if cue.feature.measure else pattern_of(cue.feature.text)
     harm = "" if cue.can_blame(data) else " It may be fair evidence, so it blames no one."
     blocks = [
         Block("question", cue.feature.name),

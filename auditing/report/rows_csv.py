@@ -39,16 +39,8 @@ def _lines(facts: Facts) -> Iterator[list[str]]:
         texts = {name_in_file(row, field): row[field] for field in data.task.fields}
         cues = "; ".join(dict.fromkeys(cues_in[places[n]]))
         own_id = row["id"].removesuffix(MIXED).removesuffix(ORDERED)
-        yield [
-            own_id,
-            label,
-            guess,
-            f"{confidence[n]:.3f}",
-            cues,
-            weights[n],
-            *answers,
-            *map(texts.__getitem__, data.task.fields),
-        ]
+        own_texts = [texts[field] for field in data.task.fields]
+        yield [own_id, label, guess, f"{confidence[n]:.3f}", cues, weights[n], *answers, *own_texts]
 
 
 def write_rows(facts: Facts, path: Path) -> None:

@@ -1,6 +1,7 @@
 """A file of any format as rows, with the wanted fields under the wanted names. Text is never retyped."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -84,9 +85,17 @@ def as_rows(records: Iterable[Record], required: Sequence[str], optional: Sequen
     return rows
 
 
-def _parse(path: Path, text: str, lines_before: int) -> Any:
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Where records are stored by key, a repeated key would lose one."""
+    value = dict(pairs)
+    if len(value) < len(pairs):
+        raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} comes twice")
+    return value
+
+
+def _parse(path: Path, text: str, lines_before: int, to_object: Any = None) -> Any:
     try:
-        value = json.loads(text.lstrip("\ufeff").rstrip())
+        value = json.loads(text.lstrip("\ufeff").rstrip(), object_pairs_hook=to_object)
         if "\\ud" in text or "\\uD" in text:
             json.dumps(value, ensure_ascii=False).encode()  # half of a surrogate pair can't be written or tokenized
     except (ValueError, RecursionError) as error:
@@ -104,7 +113,7 @@ def _json_records(path: Path, lines: list[str], required: Sequence[str]) -> Iter
     if len(filled) > 1 and first.endswith("}") and not first.startswith("["):
         objects = ((f"{path}:{n + 1}", _parse(path, lines[n], n)) for n in filled)
     else:
-        value = _parse(path, "".join(lines), 0)
+        value = _parse(path, "".join(lines), 0, _without_repeats)
         if isinstance(value, dict):
             value = unwrapped(path, value, required)
         if isinstance(value, list):

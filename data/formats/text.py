@@ -5,6 +5,7 @@ import re
 import zlib
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from data.cli import InputError
 
@@ -21,7 +22,7 @@ _NOT_UTF_8 = re.compile("[\udc80-\udcff]")  # what errors="surrogateescape" make
 
 def fold(name: str) -> str:
     """A field's name, whatever its case and spacing."""
-    return "_".join(name.lower().split())
+    return "_".join(normalize("NFC", name).lower().split())
 
 
 def read_lines(path: Path) -> list[str]:
