@@ -83,7 +83,7 @@ def calibrated(data: Data, part: Part, rows: np.ndarray, inputs: np.ndarray) -> 
     has_labels = not data.task.choices
     if has_labels:
         inputs = inputs - inputs.mean(0)
-    offsets = np.log(data.chance(part, rows) + 1e-9) + data.absent(rows)
+    offsets = np.log(data.chance(part, rows) + 1e-9, dtype=inputs.dtype) + data.absent(rows).astype(inputs.dtype)
     return fit_slopes(inputs, part.gold[rows], offsets, least=0.01, keep_rates=has_labels)[2]
 
 

@@ -17,23 +17,24 @@ def fit_slopes(
     """
     rows, answers, count = inputs.shape
     flat = inputs.reshape(-1, count)
-    observed = inputs[np.arange(rows), gold].sum(0)
+    observed = inputs[np.arange(rows), gold].sum(0, dtype=float)
     rates = np.bincount(gold, minlength=answers) / rows + 1e-9
     slopes = np.full(count, max(least, 0))
+    offsets = offsets.astype(inputs.dtype)  # with a thousand labels, wider numbers would double the audit's memory
     for _ in range(40):
-        probs = stats.softmax(offsets + inputs @ slopes)
-        shift = np.log(rates / probs.mean(0)) if keep_rates else np.zeros(answers)
-        offsets = offsets + shift
+        probs = stats.softmax(offsets + inputs @ slopes.astype(inputs.dtype))
+        shift = np.log(rates / probs.mean(0, dtype=float)) if keep_rates else np.zeros(answers)
+        offsets += shift
 
         # A standard normal prior on each slope keeps it finite, even if an input is never wrong.
         weighted = flat * probs.reshape(-1, 1)
         expected = weighted.reshape(inputs.shape).sum(1)
-        gradient = observed - expected.sum(0) - slopes
+        gradient = observed - expected.sum(0, dtype=float) - slopes
         curvature = weighted.T @ flat - expected.T @ expected + np.eye(count)
         free = (slopes > least) | (gradient > 0)
         step = np.zeros(count)
         step[free] = np.linalg.solve(curvature[free][:, free], gradient[free])
-        change = abs(flat @ step).max()
+        change = abs(flat @ step.astype(inputs.dtype)).max()
         slopes = (slopes + step / max(1, change / _LONGEST_STEP)).clip(min=least)
         if max(change, abs(shift).max()) < 0.02:
             break
