@@ -164,9 +164,7 @@ def pick(args: Namespace) -> None:
     filled = Counter(compress(directions, proposed))
     cells = [[*pair, n, filled[pair]] for pair, n in sorted(Counter(directions).items())]
     task_left = "Check each proposed edit. Where there is none, write" if proposed else "Write"
-    text = (
-        f"{task_left} a new {edit} under edited_{edit}, so that `label` becomes true. Then run predict.py on the sheet."
-    )
+    text = f"{task_left} a new {edit} under edited_{edit}, so that `label` is true. Then run predict.py on the sheet."
     show([Table(str(args.out), ["old label", "new label", "n", "proposed"], cells, [text])], args.json)
 
 

@@ -98,7 +98,8 @@ def run_roberta(
         if IS_MAIN and out.save:
             save_model(model, source.file("tokenizer.json"), out.folder, head_labels or ())
             if splits.demonstrations:
-                write_jsonl(out.folder / DEMONSTRATIONS, splits.demonstrations, default=str)
+                keys = ("id", *task.fields, "label")
+                write_jsonl(out.folder / DEMONSTRATIONS, ({k: row[k] for k in keys} for row in splits.demonstrations))
             record["witness"] = witness(model, method, made_up)
             model.to(hardware.at)
         record |= {"device": hardware.describe(), "precision": hardware.precision, "processes": hardware.processes}
