@@ -5,6 +5,8 @@ HANS, where every hypothesis reuses its premise's words. That cue points to the 
 
     python -m data.prepare mnli hans
     python minimal.py --steps 40
+
+Expect about 75 with cues and 52 without before tuning, and 93 and 19 after it. The paper's larger model has 99 and 7.
 """
 
 import json
