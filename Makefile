@@ -252,7 +252,7 @@ DEMO = runs/demo
 demo_run = $(PYTHON) train_prompt.py --task mnli --train data/demo/train.jsonl --dev data/demo/dev.jsonl --model $(BASE) \
            --precision $(PRECISION) --eval data/demo/hans.jsonl --no-save --set-aside
 
-# The settings are for teaching: a rate at which 40 steps fit the 48 pairs, where the papers' rate needs about 100.
+# The settings are for teaching: a rate at which 40 steps fit the 48 pairs.
 demo: runtime
 	@echo 'Training on 48 model-written NLI pairs, and testing on generated HANS-style pairs.'
 	@$(demo_run) --steps 0 --out $(DEMO)/zero-shot > /dev/null

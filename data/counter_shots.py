@@ -12,7 +12,7 @@ from data.tasks import NLI, TASKS, Row
 from data.tokens import overlap
 
 
-def counter_shots(ordinary: list[Row], pool: list[Row], seed: int, against: int = 8) -> list[Row]:
+def counter_shots(ordinary: list[Row], pool: list[Row], seed: int, against: int) -> list[Row]:
     """Each label's `ordinary` shots, with `against` of them replaced from the 2% of `pool` that mislead most."""
     shots = []
     for label in NLI:

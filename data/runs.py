@@ -18,6 +18,7 @@ def read_run(path: Path) -> Record:
     run["settings"] = {"input": "full", "eval_limit": None, "train_size": None} | run["settings"]
     if "code" not in run and (run["kind"], run["task"]["name"]) == ("prompt", "copa"):
         run["train_rows"]["used"] *= 2  # version 0.1 did not count the mirrored items
+    run["task"].setdefault("composes", False)
     run.setdefault("contents", {})
     return run
 

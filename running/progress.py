@@ -11,14 +11,13 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.amp import GradScaler
 
 from data.cli import IS_MAIN, InputError, note
-from data.files import atomic
 from model.device import Device
 from model.training import Recipe, make_optimizer
+from running.weights import save_tensors
 
 _SHORTEST_WAIT = 180  # seconds between checkpoints
 _WAIT_PER_SECOND_SAVING = 50  # so that checkpoints take at most 2% of the time
@@ -89,17 +88,13 @@ class Progress:
         began = time.monotonic()
         groups = {"model": self.model.state_dict(), "best": self.best, **self.optimizer.state_dict()["state"]}
         tensors = {}
-        stored: set[int] = set()
         for group, named in groups.items():
             for name, x in named.items():
-                is_tied = x.data_ptr() in stored  # safetensors refuses two names for one piece of memory
-                stored.add(x.data_ptr())
-                tensors[f"{group}/{name}"] = x.to("cpu", copy=is_tied).contiguous()
+                tensors[f"{group}/{name}"] = x
         counts = {"step": self.step, "kept_step": self.kept_step, "history": self.history}
         counts["seconds"] = time.monotonic() - self.started
         facts = {"progress": json.dumps(counts), "scaler": json.dumps(self.scaler.state_dict())}
-        with atomic(self.checkpoint) as temporary:
-            save_file(tensors, temporary, facts)
+        save_tensors(tensors, self.checkpoint, facts)
         self.saved = time.monotonic()
         self.saving_took = self.saved - began
 

@@ -17,7 +17,9 @@ from running.saved import Saved
 from running.weights import load_model
 
 _WORD = re.compile(r"(?<![\w'’])[^\W\d_]{2,}(?![\w'’])")
-_FUNCTION_WORDS = "an and are as at be been by for from has have in is it its of on or that the there to was were with"
+_FUNCTION_WORDS = set(
+    "an and are as at be been by for from has have in is it its of on or that the there to was were with".split()
+)
 _MOST_PLACES = 20  # in one context
 _REACH = 60  # the tokens on each side of the mask that the masked LM sees
 _FITTING = 100  # a word fits a place if it is among so many of the likeliest there
@@ -26,7 +28,7 @@ _SURE = 0.9  # the judge's probability of the wanted label
 
 
 def _content_words(text: str) -> list[re.Match[str]]:
-    return [word for word in _WORD.finditer(text) if word[0].lower() not in _FUNCTION_WORDS.split()]
+    return [word for word in _WORD.finditer(text) if word[0].lower() not in _FUNCTION_WORDS]
 
 
 @torch.no_grad()

@@ -27,7 +27,7 @@ class Saved:
 
 
 def task_of(run: Record) -> Task:
-    stored = {"composes": False} | run["task"]
+    stored = run["task"]
     return Task(**stored | {key: tuple(stored[key]) for key in ("context", "target", "labels")})
 
 

@@ -115,6 +115,17 @@ def output_order(source: Source, labels: Sequence[str]) -> list[int] | None:
     return [theirs.index(label) for label in ours] if sorted(theirs) == sorted(ours) else None
 
 
+def save_tensors(tensors: dict[str, Tensor], path: Path, metadata: dict[str, str]) -> None:
+    """safetensors refuses two names for one piece of memory, so a tied weight is copied."""
+    on_host: dict[str, Tensor] = {}
+    seen: set[int] = set()
+    for name, x in tensors.items():
+        on_host[name] = x.to("cpu", copy=x.data_ptr() in seen).contiguous()
+        seen.add(x.data_ptr())
+    with atomic(path) as temporary:
+        save_file(on_host, temporary, metadata)
+
+
 def save_model(model: MaskedLM | Classifier, tokenizer_file: Path, folder: Path, labels: Sequence[str] = ()) -> None:
     family = "XLMRoberta" if model.config.model_type == "xlm-roberta" else "Roberta"
     config: dict[str, Any] = {"architectures": [f"{family}ForMaskedLM"], "hidden_act": "gelu", **asdict(model.config)}
@@ -122,10 +133,8 @@ def save_model(model: MaskedLM | Classifier, tokenizer_file: Path, folder: Path,
         config["architectures"] = [f"{family}ForSequenceClassification"]
         config["id2label"] = dict(enumerate(labels))
         config["label2id"] = {label: n for n, label in enumerate(labels)}
-    # Copies, since safetensors refuses weights that a change has tied together.
-    weights = {their_name(name): x.cpu().contiguous().clone() for name, x in model.state_dict().items()}
-    with atomic(folder / WEIGHTS) as temporary:  # first, since it is the one that may not fit on the disk
-        save_file(weights, temporary, {"format": "pt"})
+    weights = {their_name(name): x for name, x in model.state_dict().items()}
+    save_tensors(weights, folder / WEIGHTS, {"format": "pt"})  # first, since it is the one that may not fit on the disk
     write_json(folder / "config.json", config)
     with atomic(folder / "tokenizer.json") as temporary:
         shutil.copyfile(tokenizer_file, temporary)

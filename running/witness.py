@@ -30,6 +30,7 @@ def witness_rows(method: Method, task: Task, like: Row) -> list[Row]:
         for _ in like:  # a changed `encode` may read other keys too. Only those are copied.
             try:
                 method.encode(row)
+                break
             except KeyError as lacking:
                 row[lacking.args[0]] = like[lacking.args[0]]
         rows.append(row)

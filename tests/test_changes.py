@@ -186,7 +186,7 @@ def test_frozen_weights_stay_as_they_are_even_under_weight_decay(tiny, base, tmp
 def test_checkpoints_are_spaced_by_what_they_cost(tmp_path, monkeypatch, every, cost, wait):
     clock = [0.0]
     monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
-    monkeypatch.setattr(progress, "save_file", lambda *args: clock.__setitem__(0, clock[0] + cost))
+    monkeypatch.setattr(progress, "save_tensors", lambda *args: clock.__setitem__(0, clock[0] + cost))
     recipe = Recipe(10, checkpoint_every=every)
     state = progress.Progress(torch.nn.Linear(2, 2), recipe, Device(torch.device("cpu")), tmp_path / "checkpoint")
     state.save()

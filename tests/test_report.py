@@ -49,8 +49,7 @@ def test_the_committed_report_is_what_the_committed_predictions_give(tmp_path, n
     for page in tmp_path.glob("*.md"):
         text = page.read_text(encoding="utf-8")
         assert all((committed / link).exists() for link in re.findall(r"\]\((.*?)\)", text))
-        lacking = re.findall(r"(?m)^.*(?:missing|not run|Left out).*", text)
-        assert name == "paper" or all(re.search("demonstrations|`remedy-shown", line) for line in lacking)
+        assert name == "paper" or not re.search("missing|not run|Left out", text)
 
 
 def test_a_cut_prediction_file_is_not_reported(tmp_path):

@@ -89,7 +89,8 @@ def machine_edits(results: Results) -> Section:
     by_hand, by_machine = (results.get("remedy-scorer-ngrams", file)[0] for file in ("snli-edited", "proposed"))
     tried, kept = (Counter(_aim(line)[1:] for line in lines) for lines in (by_hand, by_machine))
     yields: list[list[Cell]] = [[*direction, count, kept[direction]] for direction, count in sorted(tried.items())]
-    has_both = np.array([_aim(line) in set(map(_aim, by_machine)) for line in by_hand])
+    machine_aims = set(map(_aim, by_machine))
+    has_both = np.array([_aim(line) in machine_aims for line in by_hand])
 
     def cells(kind: str) -> list[Cell]:
         hits = results.hits(kind, "snli-edited", by_hand)
