@@ -56,7 +56,10 @@ def read_task(
     """
     required, optional = fields_to_read(task, labelled and not right, also)
     files = files_of(given)
-    parts = [from_sheet(read_rows(file, required, optional, columns or ()), task.label, file) for file in files]
+    parts = []
+    for file in files:
+        rows = read_rows(file, required, optional, columns or ())
+        parts.append(from_sheet(rows, task.label, label_map, file))
     if len(files) > 1 or "file" in also:
         _tell_apart(files, parts)
     return check_rows(list(chain(*parts)), task, label_map, labelled, right, ", ".join(map(str, files[:3])))
@@ -88,7 +91,7 @@ def check_rows(
     rows: list[Row], task: Task, label_map: Mapping[str, str], labelled: bool, right: str | None, source: str
 ) -> tuple[Task, list[Row]]:
     """The second half of `read_task`. Messages call the rows `source`."""
-    rows = from_sheet(rows, task.label, source)  # if they were given in Python
+    rows = from_sheet(rows, task.label, label_map, source)  # if they were given in Python
     give_ids(rows)
     rows = _without_rejected(rows, task, source)
     for row in rows:

@@ -229,6 +229,14 @@ def test_a_sheet_that_lacks_either_context_is_refused(tmp_path, without):
         read_examples(sheet(tmp_path, without), SNLI)
 
 
+def test_a_sheets_labels_are_never_renamed_twice(tmp_path):
+    path = sheet(tmp_path)
+    assert read_examples(path, SNLI, {"0": "entailment", "1": "neutral"}) == read_examples(path, SNLI)
+    for twice in ({"entailment": "neutral", "neutral": "Entailment"}, {"1": "0", "2": "1"}):
+        with pytest.raises(InputError, match="--label-map would rename again; drop it"):
+            read_examples(path, SNLI, twice)
+
+
 def test_a_sheet_is_edited_whatever_the_data_is_like(tmp_path):
     edit = pair("new", id="edit-0", original={"id": "7", "label": "entailment", "premise": "old"})
     path = sheet(tmp_path)

@@ -3,12 +3,13 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from data.cli import InputError, note
 from data.files import write_text
 from data.formats.text import fold
+from data.labels import label_name
 from data.tasks import Row
 
 SHEET_COLUMNS = ("original_id", "original_label")
@@ -43,7 +44,7 @@ def write_sheet(
     write_text(path, "\ufeff" + csv_text(map(guard, line) for line in lines))  # the mark tells Excel that it is UTF-8
 
 
-def from_sheet(rows: list[Row], label: str, path: object) -> list[Row]:
+def from_sheet(rows: list[Row], label: str, label_map: Mapping[str, str], path: object) -> list[Row]:
     """The filled-in lines of a sheet, as edited examples with their label in `label`. Other rows stay as they are."""
     columns = set(map(fold, rows[0]))
     marks = [name in columns for name in SHEET_COLUMNS]
@@ -53,6 +54,10 @@ def from_sheet(rows: list[Row], label: str, path: object) -> list[Row]:
     for name in (*SHEET_COLUMNS, label if label in rows[0] else "label"):
         if name not in rows[0]:
             raise InputError(f"{path} is an edit sheet with no column {name!r}; put that column back")
+    for new in label_map.values():  # `pick` wrote the labels under their new names
+        if label_name(new, label_map, "") != label_name(new, {}, ""):
+            remedy = "drop it, or choose new names that are not old ones too"
+            raise InputError(f"{path} is an edit sheet, whose label {new!r} --label-map would rename again; {remedy}")
     edits = []
     for line in rows:
         row = Row({key: unguard(value) if isinstance(value, str) else value for key, value in line.items()}, line.where)
