@@ -216,8 +216,7 @@ EVERY_RUN = $(nli_prompts) $(snli_heads) $(dsnli_heads) $(hypothesis_only) $(shu
 
 k-figure-2a k-table-4 k-table-5 k-figure-4 fewshot: $(nli_prompts)
 k-table-1: $(hypothesis_only)
-k-figure-2b: $(hypothesis_only) $(nli_prompts)
-k-table-6: $(hypothesis_only) $(nli_prompts) $(call seeds,partial-snli,$(S_SEEDS))
+k-table-6 k-figure-2b: $(hypothesis_only) $(nli_prompts)
 k-section-3-1: $(shuffled_copa)
 k-table-2: $(shuffled_copa) $(copa_prompts)
 k-table-3: $(copa_prompts)

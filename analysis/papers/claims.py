@@ -20,21 +20,24 @@ NOT_TESTED = "not tested"
 
 
 class Question(NamedTuple):
-    """Is `ours` above the threshold?"""
+    """Is `ours` above the threshold? Or below it, if that is a ceiling."""
 
     text: str
     ours: Number | None
     threshold: float = 0
     paper: float | None = None
     is_testable: bool = True
+    is_ceiling: bool = False
 
 
 def answer(question: Question) -> str:
     if not (question.ours and question.is_testable):
         return NOT_TESTED
     if question.ours.above(question.threshold):
-        return "yes"
-    return "no" if question.ours.below(question.threshold) else "can't tell"
+        return "no" if question.is_ceiling else "yes"
+    if question.ours.below(question.threshold):
+        return "yes" if question.is_ceiling else "no"
+    return "can't tell"
 
 
 def _learnt(results: Results, file: str, *kinds: str) -> bool:
@@ -68,7 +71,12 @@ def on_hans(results: Results, name: str) -> Iterator[Question]:
 def on_shuffled_copa(results: Results, shots: str) -> Iterator[Question]:
     kind, file = f"copa-{shots}-*", "copa-test"
     split = Split(results, file, "shuffled-copa")
-    yield from _gap(split, kind, PAPERS["k-table-2"][shots], file)
+    paper = PAPERS["k-table-2"][shots]
+    without_cues = stats.proportion(split.hits(kind)[:, ~split.cue])
+    is_testable = split.is_sound and _learnt(results, file, kind)
+    text = "paper: without cues, is the accuracy under 60?"
+    yield Question(text, without_cues, 60, mean_of(paper[1]), is_testable, is_ceiling=True)
+    yield from _gap(split, kind, paper, file)
     yield _beyond_wrong_labels(split, kind)
     text = "control: is there a gap if the untuned prompt splits, with no shuffling?"
     yield Question(text, Split(results, file, "zero-shot-copa-*").gap(kind))
@@ -78,9 +86,9 @@ def on_easy_copa(results: Results, shots: str) -> Iterator[Question]:
     return _gap(Split(results, "copa-test", "subset"), f"copa-{shots}-*", PAPERS["k-table-3"][shots], "copa-test")
 
 
-def on_hypotheses(results: Results, name: str, by: str) -> Iterator[Question]:
+def on_hypotheses(results: Results, name: str) -> Iterator[Question]:
     task, file = NLI_SETS[name]
-    split = Split(results, file, by)
+    split = Split(results, file, f"hypothesis-{task}")
     yield from _gap(split, f"prompt-{task}", PAPERS["k-table-6"][name], file)
     yield _beyond_wrong_labels(split, f"prompt-{task}")
 
@@ -160,8 +168,7 @@ CLAIMS: dict[str, tuple[Any, dict[str, list[str]]]] = {  # the questions, and th
     'K, contextless cues in NLI: "The high difference in performance indicates that the models exploit contextless '
     'superficial cues"': (
         on_hypotheses,
-        {name: [name, f"hypothesis-{task}"] for name, (task, _) in NLI_SETS.items()}
-        | {"SNLI, split by S's head": ["SNLI", "partial-snli"]},
+        {name: [name] for name in NLI_SETS},
     ),
     'K, contextless cues in COPA: "does not exploit superficial cues at a small enough training set (less or equal to '
     '32 instances). However, increasing the size further increases the gap"': (
@@ -213,7 +220,7 @@ def headlines(results: Results) -> Section:
     k_cases = {
         "HANS": (("prompt-mnli", "hans-test", "prompt-mnli"), PAPERS["k-figure-2a"]["MNLI"]),
         "COPA": (("copa-32-*", "copa-test", "shuffled-copa"), PAPERS["k-table-2"]["32"]),
-        "SNLI, split by S's head": (("prompt-snli", "snli-test", "partial-snli"), PAPERS["k-table-6"]["SNLI"]),
+        "SNLI": (("prompt-snli", "snli-test", "hypothesis-snli"), PAPERS["k-table-6"]["SNLI"]),
     }
     bars = []
     for group, (case, paper) in k_cases.items():

@@ -140,7 +140,6 @@ def table_6(results: Results) -> Section:
         rows.append([name, *splits.accuracies(results, *case), *map(printed, PAPERS["k-table-6"][name])])
         cases += [case, (f"prompt-{task}", file, f"ngrams-partial-{task}")]
         by_label += _by_label(results, *case)
-    cases.append(("prompt-snli", "snli-test", "partial-snli"))
     table = Table("Accuracy", ["test set", *SIDES, *PAPER_SIDES], rows)
     return Section([table, _controls(results, "the same prompts, by each split", cases, "zero-shot-nli"), *by_label])
 

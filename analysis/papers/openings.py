@@ -20,7 +20,8 @@ KAVUMBA = """# K: Kavumba, Takahashi and Oda 2022
 *Are Prompt-based Models Clueless?* [Summary](README.md); [what was run](runs.md). `make k-table-1` makes Table 1, and
 so on. Figures are percentages. ± is the spread over seeds, and brackets hold a 95% interval.
 
-The paper has three seeds, and whole training and test sets. Our sizes stand under each table.
+The paper has three seeds, and whole training and test sets. Our sizes stand under each table. A COPA example counts as
+two training rows, since it is also seen with its choices exchanged.
 """
 
 SRIKANTH = """# S: Srikanth and Rudinger 2022
