@@ -107,7 +107,7 @@ def word_order(models: list[Lines], shuffled: list[Lines], paper: float | None =
     # Accuracy can't tell more: a model that nearly always says entailment keeps its accuracies, whatever it reads.
     before, after = hans.placements(models) - 0.5, hans.placements(shuffled) - 0.5
     has_margin = stats.each_or_mean_above(lambda seeds: stats.mean_placement(seeds, entailed), before, 0)
-    text = "control: does the AUC keep more than half of its margin over 50?"
+    text = "control: is the shuffled AUC above the midpoint of 50 and the AUC in order? By how much?"
     yield Question(text, stats.mean_placement(after - before / 2, entailed), is_testable=has_margin)
 
 

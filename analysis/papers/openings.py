@@ -13,6 +13,7 @@ and says what the answers mean.
 
 K names two kinds of cue. A *context* cue needs both texts, as shared words do. A *contextless* cue lies in the
 hypothesis or the choices alone. A *gap* is the accuracy on the examples with cues, minus that on the rest.
+The *AUC* is how often a model ranks an entailed pair above one that is not; 50 is chance.
 """
 
 KAVUMBA = """# K: Kavumba, Takahashi and Oda 2022

@@ -85,7 +85,7 @@ def write_page(path: Path, opening: str, builders: Builders, results: Results) -
 
 
 def runs(results: Results) -> Section:
-    """Each run, which `make NAME` repeats"""
+    """Each run, by its make target, and the command that made it"""
     rows, commands = [], []
     for name, folder in sorted(results.folders.items()):
         if (folder / "run.json").exists():
