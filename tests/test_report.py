@@ -49,7 +49,8 @@ def test_the_committed_report_is_what_the_committed_predictions_give(tmp_path, n
     for page in tmp_path.glob("*.md"):
         text = page.read_text(encoding="utf-8")
         assert all((committed / link).exists() for link in re.findall(r"\]\((.*?)\)", text))
-        assert name == "paper" or not re.search("missing|not run|Left out", text)
+        assert not re.search("missing|not run|Left out", text)
+        assert set(re.findall(r"--data-dir (\S+)", text)) <= {"corpora"}  # so that each command works in a clone
 
 
 def test_a_cut_prediction_file_is_not_reported(tmp_path):
@@ -135,7 +136,8 @@ def test_copas_verdict_needs_three_shuffled_models_that_learnt(tmp_path, third, 
         folder = local_copy(f"shuffled-copa.{seed}", tmp_path, vote)
         edit_record(folder, lambda run, dev=dev: run["metrics"]["dev"].update(accuracy=dev))
     results = with_local(tmp_path)
-    assert (answer(next(claims.on_shuffled_copa(results, "32"))) != "not tested") == is_tested
+    by_the_paper = [question for question in claims.on_shuffled_copa(results, "32") if question.paper]
+    assert [answer(question) != "not tested" for question in by_the_paper] == [is_tested, is_tested]
     assert splits.Split(results, "copa-test", "shuffled-copa").cue.mean() == 0.7
 
 
@@ -150,6 +152,7 @@ def test_an_answer_follows_its_interval():
     up, across, down = Number(5, None, 1, 9), Number(5, None, -1, 9), Number(-5, None, -9, -1)
     assert [answer(Question("", x)) for x in (up, across, down, None)] == ["yes", "can't tell", "no", "not tested"]
     assert answer(Question("", up, threshold=10)) == "no"
+    assert [answer(Question("", x, is_ceiling=True)) for x in (up, across, down)] == ["no", "can't tell", "yes"]
     assert answer(Question("", up, is_testable=False)) == "not tested"
 
 
