@@ -73,7 +73,8 @@ def test_a_new_recipe_field_needs_no_flag_and_repeats_no_run_of_makes(clone):
 
 
 def test_a_run_is_refused_by_its_logits_and_not_by_an_edit_that_changes_none(clone):
-    predict = ["predict.py", "--model", "runs/mine", *EXAMPLE]
+    # Without --precision, a processor that has bf16 adds a line that says so.
+    predict = ["predict.py", "--model", "runs/mine", "--precision", "fp32", *EXAMPLE]
     spawn("train_prompt.py", "--task", "mnli", "--steps", 0, "--out", "runs/mine", cwd=clone)
     edit(clone / "model/roberta.py", "# padding gets no weight", "# a comment")
     spawn(*predict, cwd=clone)
