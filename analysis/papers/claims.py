@@ -45,8 +45,13 @@ def _learnt(results: Results, file: str, *kinds: str) -> bool:
     return all(gaps.beats_majority(results.get(kind, file)) for kind in kinds)
 
 
+def _can_test(split: Split, kind: str, own_file: str) -> bool:
+    """Whether both the models that split and the models that are scored have learnt."""
+    return split.is_sound and _learnt(split.results, own_file, kind)
+
+
 def _gap(split: Split, kind: str, paper: list[Any], own_file: str) -> Iterator[Question]:
-    is_testable = split.is_sound and _learnt(split.results, own_file, kind)
+    is_testable = _can_test(split, kind, own_file)
     theirs = mean_of(paper[0]) - mean_of(paper[1])
     yield Question("paper: is there a gap?", split.gap(kind), 0, theirs, is_testable)
     untuned = split.hits("zero-shot-copa-*" if "copa" in kind else "zero-shot-nli").mean(0)
@@ -73,9 +78,8 @@ def on_shuffled_copa(results: Results, shots: str) -> Iterator[Question]:
     split = Split(results, file, "shuffled-copa")
     paper = PAPERS["k-table-2"][shots]
     without_cues = stats.proportion(split.hits(kind)[:, ~split.cue])
-    is_testable = split.is_sound and _learnt(results, file, kind)
     text = "paper: without cues, is the accuracy under 60?"
-    yield Question(text, without_cues, 60, mean_of(paper[1]), is_testable, is_ceiling=True)
+    yield Question(text, without_cues, 60, mean_of(paper[1]), _can_test(split, kind, file), is_ceiling=True)
     yield from _gap(split, kind, paper, file)
     yield _beyond_wrong_labels(split, kind)
     text = "control: is there a gap if the untuned prompt splits, with no shuffling?"
