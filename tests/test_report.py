@@ -141,6 +141,13 @@ def test_copas_verdict_needs_three_shuffled_models_that_learnt(tmp_path, third, 
     assert splits.Split(results, "copa-test", "shuffled-copa").cue.mean() == 0.7
 
 
+def test_copa_is_not_tested_if_every_item_has_cues(tmp_path):
+    for seed in (13, 21, 42):
+        local_copy(f"shuffled-copa.{seed}", tmp_path, lambda line: line | {"prediction": line["label"]})
+    questions = claims.on_shuffled_copa(with_local(tmp_path), "32")
+    assert [answer(next(questions)) for _ in range(3)] == ["not tested"] * 3
+
+
 def test_an_audit_of_other_runs_is_not_shown(tmp_path):
     assert claims.audits(with_local(tmp_path)).tables[0].rows[2][1] in ("yes", "unclear", "none_found")
     local_copy("prompt-snli.13", tmp_path, lambda line: line | {"prediction": "neutral"})

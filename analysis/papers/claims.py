@@ -77,7 +77,8 @@ def on_shuffled_copa(results: Results, shots: str) -> Iterator[Question]:
     kind, file = f"copa-{shots}-*", "copa-test"
     split = Split(results, file, "shuffled-copa")
     paper = PAPERS["k-table-2"][shots]
-    without_cues = stats.proportion(split.hits(kind)[:, ~split.cue])
+    hits = split.hits(kind)[:, ~split.cue]
+    without_cues = stats.proportion(hits) if hits.size else None
     text = "paper: without cues, is the accuracy under 60?"
     yield Question(text, without_cues, 60, mean_of(paper[1]), _can_test(split, kind, file), is_ceiling=True)
     yield from _gap(split, kind, paper, file)
