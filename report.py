@@ -11,8 +11,8 @@ from pathlib import Path
 from analysis import hans
 from analysis.papers import claims, kavumba, openings, pages, remedies_page, srikanth
 from analysis.papers.archive import archive_run, find_runs
-from analysis.papers.results import PAPERS, Missing, Results, Section, record
-from analysis.tables import add_json_flag, show
+from analysis.papers.results import PAPERS, Missing, Results, record
+from analysis.tables import Table, add_json_flag, show
 from data import cli
 from data.cli import InputError, note
 from data.files import check_apart, read_json, sha256, write_json
@@ -96,11 +96,11 @@ def main() -> None:
             archive_run(folder, archive)
         write_json(archive / "facts.json", results.facts)
 
-    sections: dict[str, Section] = {}
+    tables: dict[str, list[Table]] = {}
     own_pages = REMEDY_PAGES if args.remedies else PAPER_PAGES
     for name, (opening, builders) in own_pages.items():
-        sections |= pages.write_page(args.out / f"{name}.md", opening, builders, results)
-    show([table for key in args.show or own_pages["README"][1] for table in sections[key].tables], args.json)
+        tables |= pages.write_page(args.out / f"{name}.md", opening, builders, results)
+    show([table for key in args.show or own_pages["README"][1] for table in tables[key]], args.json)
     note(f"wrote {readme}")
 
 

@@ -17,10 +17,10 @@ def load(
     data: list[Row] | None = None,
     prediction_map: Mapping[str, str] = {},
 ) -> list[Lines]:
-    return join([read_labels(path, label_map, prediction_map) for path in paths], list(map(str, paths)), data)
+    return join([read_labels(path, label_map, prediction_map) for path in paths], paths, data)
 
 
-def join(models: Sequence[Lines], names: Sequence[str], data: list[Row] | None = None) -> list[Lines]:
+def join(models: Sequence[Lines], names: Sequence[object], data: list[Row] | None = None) -> list[Lines]:
     """Each model's lines with gold labels, in one order: that of `data`, or else of the first model that has labels."""
     rows = data or max(models, key=lambda lines: "label" in lines[0])
     for row in rows:
@@ -42,7 +42,7 @@ def join(models: Sequence[Lines], names: Sequence[str], data: list[Row] | None =
     return joined
 
 
-def _check_labels(models: Sequence[Lines], names: Sequence[str], rows: list[Row]) -> None:
+def _check_labels(models: Sequence[Lines], names: Sequence[object], rows: list[Row]) -> None:
     """Refuse models of different tasks, and answers that are no label: either would only show as a poor accuracy."""
     gold = {row["label"] for row in rows}
     scored = {label for lines in models for label in lines[0].get("logits", ())}

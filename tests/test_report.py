@@ -149,10 +149,10 @@ def test_copa_is_not_tested_if_every_item_has_cues(tmp_path):
 
 
 def test_an_audit_of_other_runs_is_not_shown(tmp_path):
-    assert claims.audits(with_local(tmp_path)).tables[0].rows[2][1] in ("yes", "unclear", "none_found")
+    assert next(claims.audits(with_local(tmp_path))).rows[2][1] in ("yes", "unclear", "none_found")
     local_copy("prompt-snli.13", tmp_path, lambda line: line | {"prediction": "neutral"})
     with pytest.raises(Missing):
-        claims.audits(with_local(tmp_path))
+        next(claims.audits(with_local(tmp_path)))
 
 
 def test_an_answer_follows_its_interval():

@@ -196,7 +196,6 @@ CLAIMS: dict[str, tuple[Any, dict[str, list[str]]]] = {  # the questions, and th
 
 def claims(results: Results) -> Section:
     """The claims"""
-    tables = []
     for claim, (questions, cases) in CLAIMS.items():
         rows: list[list[Cell]] = []
         for case, arguments in cases.items():
@@ -205,8 +204,7 @@ def claims(results: Results) -> Section:
                     rows.append([case, question.text, answer(question), question.ours, question.paper])
             except Missing:
                 rows.append([case, None, MISSING, None, None])
-        tables.append(Table(claim, ["on", "question", "answer", "ours", "paper"], rows))
-    return Section(tables)
+        yield Table(claim, ["on", "question", "answer", "ours", "paper"], rows)
 
 
 def audits(results: Results) -> Section:
@@ -217,7 +215,7 @@ def audits(results: Results) -> Section:
         if abs(audit["accuracy"] - 100 * results.hits(f"prompt-{task}", file).mean()) > 1e-6:
             raise Missing  # it is about other runs
         rows.append([name, audit["model_relies_on_them"], ", ".join(audit["relied_on"][:3]) or None])
-    return Section([Table("Reliance", ["test set", "answer", "cues"], rows)])
+    yield Table("Reliance", ["test set", "answer", "cues"], rows)
 
 
 def headlines(results: Results) -> Section:
@@ -227,9 +225,9 @@ def headlines(results: Results) -> Section:
         "COPA": (("copa-32-*", "copa-test", "shuffled-copa"), PAPERS["k-table-2"]["32"]),
         "SNLI": (("prompt-snli", "snli-test", "hypothesis-snli"), PAPERS["k-table-6"]["SNLI"]),
     }
-    bars = []
+    bars: list[figures.Bar] = []
     for group, (case, paper) in k_cases.items():
-        bars += kavumba.split_bars(results, "Kavumba et al.: few-shot prompts", group, case, map(mean_of, paper))
+        bars += kavumba.split_bars(results, "Kavumba et al.: few-shot prompts", group, case, paper)
     for task, name in srikanth.SETS.items():
         chance = 100 / 3 if task == "snli" else 50
         s_cases = {
@@ -241,8 +239,8 @@ def headlines(results: Results) -> Section:
             with suppress(Missing):
                 ours = stats.share(results.hits(f"{mode}-{task}", f"{task}-{file}"))
                 bars.append(figures.Bar("Srikanth and Rudinger: heads", name, series, ours, paper[task], chance))
-    table = Table("Accuracy", ["models", "test set", "rows", "ours", "paper"], [bar[:5] for bar in bars])
-    return Section([table], [(figures.bars, bars)])
+    yield Table("Accuracy", ["models", "test set", "rows", "ours", "paper"], [bar[:5] for bar in bars])
+    yield figures.bars, bars
 
 
 SECTIONS = {"headlines": headlines, "claims": claims, "audits": audits}

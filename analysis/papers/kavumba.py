@@ -1,14 +1,24 @@
 """The tables and figures of Kavumba et al. 2022 (K), and three results that it lacks. A docstring is a heading."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import product
 from typing import Any
 
 from analysis import figures, gaps, hans, stats
 from analysis.join import join, right
 from analysis.papers import splits
-from analysis.papers.results import PAPERS, Missing, Results, Section, or_missing, printed, record
+from analysis.papers.results import (
+    PAPERS,
+    Missing,
+    Results,
+    Section,
+    mean_of,
+    or_missing,
+    printed,
+    record,
+    stored_accuracy,
+)
 from analysis.papers.splits import NLI_SETS, Split
 from analysis.tables import Cell, Table
 from data.files import read_json
@@ -23,8 +33,8 @@ def accuracy(results: Results, kind: str, file: str) -> Cell:
     return or_missing(1, lambda: [stats.share(results.hits(kind, file))])[0]
 
 
-def _hans_section(results: Results, tuned: dict[str, str], untuned: str, others: dict[str, str]) -> list[Table]:
-    """The threshold of `untuned` is moved to match the first of `tuned`."""
+def _on_hans(results: Results, tuned: dict[str, str], untuned: str, others: dict[str, str]) -> Section:
+    """The threshold of `untuned` is moved to match that of the MNLI prompts."""
 
     def summary(kind: str) -> list[Cell]:
         return hans.summary(results.get(kind, "hans-test"))
@@ -34,43 +44,39 @@ def _hans_section(results: Results, tuned: dict[str, str], untuned: str, others:
         return hans.summary(hans.moved_threshold(results.get(untuned, "hans-test", models[0])[0], models))
 
     rows = [[name, *or_missing(4, summary, kind), *PAPERS["k-figure-2a"][name]] for name, kind in tuned.items()]
+    yield Table("Accuracy on HANS", ["trained on", *SIDES, "AUC", *PAPER_SIDES[:2]], rows)
     controls = [[name, *or_missing(4, summary, kind)] for name, kind in (others | {"untuned": untuned}).items()]
     controls.append(["untuned, with its threshold moved to match MNLI's", *or_missing(4, moved)])
-    return [
-        Table("Accuracy on HANS", ["trained on", *SIDES, "AUC", *PAPER_SIDES[:2]], rows),
-        Table("Controls", ["model", *SIDES, "AUC"], controls),
-    ]
+    yield Table("Controls", ["model", *SIDES, "AUC"], controls)
 
 
-def _by_heuristic(results: Results, name: str, shuffled: bool) -> list[figures.Bar]:
+def _by_heuristic(results: Results, name: str, shuffled: bool) -> Iterator[figures.Bar]:
     models = results.get(PROMPTS[name], "hans-test-shuffled" if shuffled else "hans-test")
     panel = f"{name} prompts on HANS" + (", words shuffled" if shuffled else "")
-    hits = right(models)
-    bars = []
-    for heuristic, label, m in hans.groups(models[0], "heuristic"):
+    for heuristic, label, _, ours in hans.table_by(models, "heuristic").rows:
         paper = PAPERS["k-table-5"][name][heuristic][label][shuffled][0]
         half = hans.HALVES[label != "entailment"]
-        bars.append(figures.Bar(panel, heuristic.replace("_", " "), half, stats.share(hits[:, m]), paper, 50))
-    return bars
+        yield figures.Bar(panel, str(heuristic).replace("_", " "), half, ours, paper, 50)
 
 
 def figure_2a(results: Results) -> Section:
     """K Figure 2a: context cues. Prompts of 16 examples a label, on HANS"""
-    others = (
-        {"MNLI, with LM-BFF's template": "lm-bff-mnli"} if "lm-bff-mnli" in results.facts.get("aliases", ()) else {}
-    )
-    bars = []
+    bars: list[figures.Bar] = []
     for name in PROMPTS:
         with suppress(Missing):
             bars += _by_heuristic(results, name, False)
-    return Section(_hans_section(results, PROMPTS, "zero-shot-nli", others), [(figures.bars, bars)])
+    yield figures.bars, bars
+    others = {}
+    if "lm-bff-mnli" in results.facts.get("aliases", ()):
+        others["MNLI, with LM-BFF's template"] = "lm-bff-mnli"
+    yield from _on_hans(results, PROMPTS, "zero-shot-nli", others)
 
 
 def table_4(results: Results) -> Section:
     """K Table 4: HANS pairs that the MNLI prompts wrongly call entailment"""
-    results.runs("prompt-mnli")
+    results.runs("prompt-mnli")  # so that the page names them
     credit = "Rows of HANS (McCoy, Pavlick and Linzen 2019; MIT licence)."
-    return Section([Table("Not entailed", ["id", "subcase", *hans.HANS.fields], results.fact("mistakes"), [credit])])
+    yield Table("Not entailed", ["id", "subcase", *hans.HANS.fields], results.fact("mistakes"), [credit])
 
 
 def table_5(results: Results) -> Section:
@@ -86,15 +92,14 @@ def table_5(results: Results) -> Section:
             rows.append([name, heuristic, *ours[heuristic, "entailment"], *ours[heuristic, "non-entailment"], *theirs])
         controls.append([name, *whole[-2:], hans.hans_auc(models), hans.hans_auc(shuffled)])
     columns = ["with cues", "with, shuffled", "without cues", "without, shuffled"]
-    control_columns = ["trained on", "same prediction", "by chance", "AUC", "AUC, shuffled"]
-    table = Table("Accuracy", ["trained on", "heuristic", *columns, *(f"paper: {x}" for x in columns)], rows)
-    return Section([table, Table("Controls", control_columns, controls)])
+    yield Table("Accuracy", ["trained on", "heuristic", *columns, *(f"paper: {x}" for x in columns)], rows)
+    yield Table("Controls", ["trained on", "same prediction", "by chance", "AUC", "AUC, shuffled"], controls)
 
 
 def figure_4(results: Results) -> Section:
     """K Figure 4: the same, drawn"""
-    pairs = [_by_heuristic(results, name, False) + _by_heuristic(results, name, True) for name in PROMPTS]
-    return Section(figures=[(figures.bars, bars) for bars in pairs])
+    for name in PROMPTS:
+        yield figures.bars, [*_by_heuristic(results, name, False), *_by_heuristic(results, name, True)]
 
 
 def table_1(results: Results) -> Section:
@@ -105,11 +110,11 @@ def table_1(results: Results) -> Section:
         rows.append([name, accuracy(results, f"hypothesis-{task}", file), printed(PAPERS["k-table-1"][name])])
         ngrams = results.get(f"ngrams-partial-{task}", file)
         controls.append([name, majority(ngrams[0]), stats.share(right(ngrams)), PAPERS["k-fasttext"][name]])
-    columns = ["test set", "majority", "n-grams", "fastText (Gururangan et al. 2018)"]
-    return Section([Table("Accuracy", ["test set", "ours", "paper"], rows), Table("Controls", columns, controls)])
+    yield Table("Accuracy", ["test set", "ours", "paper"], rows)
+    yield Table("Controls", ["test set", "majority", "n-grams", "fastText (Gururangan et al. 2018)"], controls)
 
 
-def _controls(results: Results, title: str, cases: list[tuple[str, str, str]], untuned: str) -> Table:
+def _controls(results: Results, title: str, cases: Iterable[tuple[str, str, str]], untuned: str) -> Table:
     """The gap of each (tuned kind, test file, kind that splits it), beside two gaps that no tuning made."""
 
     def cells(kind: str, file: str, by: str) -> list[Cell]:
@@ -124,87 +129,83 @@ def _controls(results: Results, title: str, cases: list[tuple[str, str, str]], u
     return Table(f"Controls: {title}", columns, rows, [text])
 
 
-def _by_label(results: Results, kind: str, file: str, by: str) -> list[Table]:
-    with suppress(Missing):
-        split = Split(results, file, by)
-        table = gaps.gap_by_label(results.get(kind, file, split.rows), split.cue)
-        return [replace(table, title=f"The gap by label, on {file}", notes=())]
-    return []
-
-
 def table_6(results: Results) -> Section:
     """K Table 6: contextless cues. Prompts on the examples that Table 1's head gets right, and on the rest"""
-    rows, cases, by_label = [], [], []
+    rows, cases = [], []
     for name, (task, file) in NLI_SETS.items():
         case = f"prompt-{task}", file, f"hypothesis-{task}"
         rows.append([name, *splits.accuracies(results, *case), *map(printed, PAPERS["k-table-6"][name])])
         cases += [case, (f"prompt-{task}", file, f"ngrams-partial-{task}")]
-        by_label += _by_label(results, *case)
-    table = Table("Accuracy", ["test set", *SIDES, *PAPER_SIDES], rows)
-    return Section([table, _controls(results, "the same prompts, by each split", cases, "zero-shot-nli"), *by_label])
+    yield Table("Accuracy", ["test set", *SIDES, *PAPER_SIDES], rows)
+    yield _controls(results, "the same prompts, by each split", cases, "zero-shot-nli")
+    for task, file in NLI_SETS.values():
+        with suppress(Missing):
+            split = Split(results, file, f"hypothesis-{task}")
+            table = gaps.gap_by_label(results.get(f"prompt-{task}", file, split.rows), split.cue)
+            yield replace(table, title=f"The gap by label, on {file}", notes=())
 
 
-def split_bars(results: Results, panel: str, group: str, case: tuple[str, str, str], paper: Any) -> list[figures.Bar]:
+def split_bars(
+    results: Results, panel: str, group: str, case: tuple[str, str, str], paper: Any
+) -> Iterator[figures.Bar]:
     """The two bars of one (kind, test file, kind that splits it), or none if a run is missing."""
+    kind, file, by = case
     with suppress(Missing):
-        ours = Split(results, *case[1:]).accuracies(case[0])
-        chance = 100 / 3 if "nli-" in case[1] else 50
-        return [figures.Bar(panel, group, *bar, chance) for bar in zip(hans.HALVES, ours, paper, strict=False)]
-    return []
+        for half, ours, theirs in zip(hans.HALVES, Split(results, file, by).accuracies(kind), paper, strict=False):
+            yield figures.Bar(panel, group, half, ours, mean_of(theirs), 100 / 3 if "nli-" in file else 50)
 
 
 def figure_2b(results: Results) -> Section:
     """K Figure 2b: the same, drawn"""
-    bars = []
+    bars: list[figures.Bar] = []
     for name, (task, file) in NLI_SETS.items():
-        paper = [mean for mean, _ in PAPERS["k-table-6"][name]]
         case = f"prompt-{task}", file, f"hypothesis-{task}"
-        bars += split_bars(results, "Prompts, split by a hypothesis-only head", name, case, paper)
-    return Section(figures=[(figures.bars, bars)])
+        bars += split_bars(results, "Prompts, split by a hypothesis-only head", name, case, PAPERS["k-table-6"][name])
+    yield figures.bars, bars
 
 
 def section_3_1(results: Results) -> Section:
     """K Section 3.1: COPA with the words of each choice shuffled"""
-    seeds = []
+    yield Table("Accuracy", ["ours", "paper"], [[accuracy(results, "shuffled-copa", "copa-test"), PAPERS["k-3-1"]]])
+    seeds: list[list[Cell]] = []
     for folder in results.runs("shuffled-copa"):
-        dev, test = (record(folder)["metrics"][name]["accuracy"] for name in ("dev", "copa-test"))
+        dev, test = stored_accuracy(folder, "dev"), stored_accuracy(folder, "copa-test")
         seeds.append([folder.name, dev, test, "yes" if dev >= splits.LEARNT else "no"])
-    table = Table("Accuracy", ["ours", "paper"], [[accuracy(results, "shuffled-copa", "copa-test"), PAPERS["k-3-1"]]])
-    return Section([table, Table("Each seed", ["run", "development", "test", f"reaches {splits.LEARNT}"], seeds)])
+    yield Table("Each seed", ["run", "development", "test", f"reaches {splits.LEARNT}"], seeds)
 
 
-def _copa_section(results: Results, paper: str, by: str, *other_splits: str) -> Section:
+def _on_copa(results: Results, paper: str, by: str, *other_splits: str) -> Section:
     rows = []
     for shots, theirs in PAPERS[paper].items():
         ours = splits.accuracies(results, f"copa-{shots}-*", "copa-test", by)
         rows.append([shots, *ours, *map(printed, theirs)])
-    cases = list(product(["copa-32-*"], ["copa-test"], [by, *other_splits]))
-    table = Table("Accuracy", ["examples", *SIDES, *PAPER_SIDES], rows)
-    return Section([table, _controls(results, "32 examples", cases, "zero-shot-copa-*")])
+    yield Table("Accuracy", ["examples", *SIDES, *PAPER_SIDES], rows)
+    cases = [("copa-32-*", "copa-test", split) for split in (by, *other_splits)]
+    yield _controls(results, "32 examples", cases, "zero-shot-copa-*")
 
 
 def table_2(results: Results) -> Section:
     """K Table 2: context cues. COPA prompts on the items that most shuffled models get right, and on the rest"""
-    return _copa_section(results, "k-table-2", "shuffled-copa", "zero-shot-copa-*")
+    return _on_copa(results, "k-table-2", "shuffled-copa", "zero-shot-copa-*")
 
 
 def table_3(results: Results) -> Section:
     """K Table 3: contextless cues. COPA prompts on the easy items of Kavumba et al. 2019, and on the hard ones"""
-    return _copa_section(results, "k-table-3", "subset")
+    return _on_copa(results, "k-table-3", "subset")
 
 
 def figure_3(results: Results) -> Section:
     """K Figure 3 and Appendix E: attention for two pairs with like words. Only the first is entailed"""
-    tuned, untuned = (read_json(results.runs(f"attention-{x}")[0] / "attention.json") for x in ("tuned", "untuned"))
     rows = []
-    for name, saved in {"tuned": tuned, "untuned": untuned}.items():
+    for name in ("tuned", "untuned"):
+        saved = read_json(results.runs(f"attention-{name}")[0] / "attention.json")
         layers = saved["tables"][0]["rows"]  # the last is their mean
         rows += [[name, *row.values(), " / ".join(saved["predictions"])] for row in layers[:2] + layers[2:][-2:]]
-    depth = len(tuned["maps"][0])
-    drawn = [(figures.attention, tuned["maps"], tuned["tokens"], x) for x in ([1, 2, depth], range(1, depth + 1))]
-    return Section(
-        [Table("Overlap of attention (100 is identical)", ["model", *layers[0], "predictions"], rows)], drawn
-    )
+        if name == "tuned":
+            depth = len(saved["maps"][0])
+            yield figures.attention, saved["maps"], saved["tokens"], [1, 2, depth]
+            yield figures.attention, saved["maps"], saved["tokens"], range(1, depth + 1)
+    yield Table("Overlap of attention (100 is identical)", ["model", *layers[0], "predictions"], rows)
 
 
 def hans_curve(results: Results) -> Section:
@@ -212,22 +213,20 @@ def hans_curve(results: Results) -> Section:
     folder = results.runs("curve")[0]
     steps = [0, *(entry["step"] for entry in record(folder)["history"])]
     paths = [folder / "watch" / f"hans-test-{step}.jsonl" for step in steps]
-    models = join(list(map(results.read, paths)), list(map(str, paths)))
+    models = join(list(map(results.read, paths)), paths)
     rows: list[list[Any]] = []
     for step, lines in zip(steps, models, strict=True):
         with_cues, without, _, auc = hans.summary([lines])
         rows.append([step, with_cues, without, auc, *hans.summary(hans.moved_threshold(models[0], [lines]))[:2]])
     names = [*hans.HALVES, "AUC", *(f"{half}, threshold moved" for half in hans.HALVES)]
-    series = {name: [row[n].value for row in rows] for n, name in enumerate(names, 1)}
     text = "Threshold moved: the model of step 0, made to say entailment as often as the model of that step."
-    table = Table(f"On {len(models[0])} pairs", ["step", *names], rows, [text])
-    return Section([table], [(figures.curves, steps, series)])
+    yield Table(f"On {len(models[0])} pairs", ["step", *names], rows, [text])
+    yield figures.curves, steps, {name: [row[n].value for row in rows] for n, name in enumerate(names, 1)}
 
 
 def large_prompt(results: Results) -> Section:
     """Not in the papers: roberta-large with LM-BFF's template, beside a fully trained classifier"""
-    others = {"roberta-large-mnli": "large-mnli"}
-    return Section(_hans_section(results, {"MNLI": "large-prompt-mnli"}, "large-zero-shot", others))
+    return _on_hans(results, {"MNLI": "large-prompt-mnli"}, "large-zero-shot", {"roberta-large-mnli": "large-mnli"})
 
 
 def large_split(results: Results) -> Section:
@@ -238,8 +237,8 @@ def large_split(results: Results) -> Section:
         ours = accuracy(results, "large-mnli", file), *splits.accuracies(results, "prompt-mnli", file, "large-mnli")
         rows.append([name, *ours, *map(printed, [PAPERS["k-table-1"][name], *PAPERS["k-table-6"][name]])])
         cases.append(("large-mnli", file, "hypothesis-mnli"))
-    table = Table("Accuracy", ["test set", "roberta-large-mnli", *SIDES, "paper: hypothesis-only", *PAPER_SIDES], rows)
-    return Section([table, _controls(results, "the gap of roberta-large-mnli itself", cases, "zero-shot-nli")])
+    yield Table("Accuracy", ["test set", "roberta-large-mnli", *SIDES, "paper: hypothesis-only", *PAPER_SIDES], rows)
+    yield _controls(results, "the gap of roberta-large-mnli itself", cases, "zero-shot-nli")
 
 
 SECTIONS = {  # in the order of the page, and by make target

@@ -1,9 +1,10 @@
 """The report's files: its pages, each table as CSV and LaTeX, and each figure as PNG and PDF."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from fnmatch import filter as matching
 from pathlib import Path
+from typing import Any
 
 from analysis import figures
 from analysis.export import to_csv, to_latex
@@ -44,44 +45,47 @@ def _footer(results: Results) -> str:
     return f"<sub>{' '.join(lines)}</sub>\n" if lines else ""
 
 
-def write_section(section: Section, key: str, out: Path, warning: str) -> list[str]:
-    """Write a section's files, remove those that it no longer has, and return its Markdown."""
-    page, current = [], set()
-    for n, table in enumerate(section.tables, 1):
+def write_section(tables: list[Table], drawings: list[Any], key: str, out: Path, warning: str) -> Iterator[str]:
+    """Write a section's files, remove those that it no longer has, and yield its Markdown."""
+    current = set()
+    for n, table in enumerate(tables, 1):
         table = replace(table, notes=[*table.notes, warning]) if warning else table
         name = f"tables/{key}-{n}" if n > 1 else f"tables/{key}"
         write_text(out / f"{name}.csv", to_csv(table))
         write_text(out / f"{name}.tex", to_latex(table))
         current.add(out / name)
-        page.append(render(table, markdown=True) + f"\n[CSV]({name}.csv), [LaTeX]({name}.tex)\n")
-    for n, (draw, *arguments) in enumerate(section.figures, 1):
+        yield render(table, markdown=True) + f"\n[CSV]({name}.csv), [LaTeX]({name}.tex)\n"
+    for n, (draw, *arguments) in enumerate(drawings, 1):
         name = f"figures/{key}-{n}" if n > 1 else f"figures/{key}"
         if arguments[0]:  # a chart whose runs are all missing has no bars
             for suffix in ("png", "pdf"):
                 figures.save(out / f"{name}.{suffix}", draw, *arguments, title=warning)
             current.add(out / name)
-            page.append(f"![{key}]({name}.png)\n\n[PDF]({name}.pdf)\n")
+            yield f"![{key}]({name}.png)\n\n[PDF]({name}.pdf)\n"
     for path in [*out.glob(f"[tf]*s/{key}.*"), *out.glob(f"[tf]*s/{key}-[0-9].*")]:
         if path.with_suffix("") not in current:
             path.unlink()
-    return page
 
 
-def write_page(path: Path, opening: str, builders: Builders, results: Results) -> dict[str, Section]:
-    """Write one page, and return its sections."""
+def write_page(path: Path, opening: str, builders: Builders, results: Results) -> dict[str, list[Table]]:
+    """Write one page, and return the tables of each section."""
     warning = MEANINGLESS if results.facts.get("generated") else ""
     page = [opening, f"**{warning}**\n"] if warning else [opening]
-    sections = {}
+    tables = {}
     for key, build in builders.items():
         results.asked.clear()
         results.left_out.clear()
         try:
-            sections[key] = build(results)
+            parts = list(build(results))
         except Missing:
-            sections[key] = Section([Table(key, ["result"], [[MISSING]])])
-        page += [f"## {build.__doc__}\n", *write_section(sections[key], key, path.parent, warning), _footer(results)]
+            parts = [Table(key, ["result"], [[MISSING]])]
+        tables[key] = [part for part in parts if isinstance(part, Table)]
+        drawings = [part for part in parts if isinstance(part, tuple)]
+        page.append(f"## {build.__doc__}\n")
+        page += write_section(tables[key], drawings, key, path.parent, warning)
+        page.append(_footer(results))
     write_text(path, "\n".join(page))
-    return sections
+    return tables
 
 
 def runs(results: Results) -> Section:
@@ -95,4 +99,5 @@ def runs(results: Results) -> Section:
             rows.append([name, *trained, run["settings"]["eval_limit"] or "all", *timed])
             commands.append([name, run["command"]])
     columns = ["model", "training rows", "steps", "step scored", "test rows, at most", "device", "precision", "seconds"]
-    return Section([Table("Runs", ["run", *columns], rows), Table("Commands", ["run", "command"], commands)])
+    yield Table("Runs", ["run", *columns], rows)
+    yield Table("Commands", ["run", "command"], commands)

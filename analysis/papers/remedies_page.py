@@ -7,7 +7,7 @@ import numpy as np
 from analysis import hans, stats
 from analysis.compare import compare, hans_sides
 from analysis.papers.kavumba import accuracy
-from analysis.papers.results import Results, Section, or_missing, record
+from analysis.papers.results import Results, Section, or_missing, stored_accuracy
 from analysis.shifts import Side
 from analysis.tables import Cell, Table
 from data.tasks import Row
@@ -50,15 +50,13 @@ def heads(results: Results) -> Section:
 
     def cells(kind: str, challenge: str) -> list[Cell]:
         files = "snli-test", challenge
-        weakest = min(record(folder)["metrics"]["dev"]["accuracy"] for folder in results.runs(f"remedy-{kind}"))
+        weakest = min(stored_accuracy(folder, "dev") for folder in results.runs(f"remedy-{kind}"))
         sides = [_side(results, file, "plain", kind, "bias") for file in files]
         return [weakest, *(accuracy(results, f"remedy-{kind}", file) for file in files), *_judged(sides)]
 
-    tables = []
     for file, challenge in _CHALLENGES.items():
         rows = [[name, *or_missing(5, cells, kind, file)] for kind, name in _HEADS.items()]
-        tables.append(Table(f"On {challenge}", ["head", "weakest seed on dev", "SNLI", challenge, *_JUDGED], rows))
-    return Section(tables)
+        yield Table(f"On {challenge}", ["head", "weakest seed on dev", "SNLI", challenge, *_JUDGED], rows)
 
 
 def prompts(results: Results) -> Section:
@@ -67,16 +65,11 @@ def prompts(results: Results) -> Section:
     def cells(kind: str) -> list[Cell]:
         side = _side(results, "hans-test", "prompt", kind)
         with_cues, without, _, auc = hans.summary(side.after)
-        return [
-            accuracy(results, f"remedy-{kind}", "mnli-matched"),
-            with_cues,
-            without,
-            auc,
-            *_judged(hans_sides(side)),
-        ]
+        mnli = accuracy(results, f"remedy-{kind}", "mnli-matched")
+        return [mnli, with_cues, without, auc, *_judged(hans_sides(side))]
 
     rows = [[name, *or_missing(6, cells, kind)] for kind, name in _PROMPTS.items()]
-    return Section([Table("On HANS", ["prompt", "MNLI", *hans.HALVES, "AUC", *_JUDGED], rows)])
+    yield Table("On HANS", ["prompt", "MNLI", *hans.HALVES, "AUC", *_JUDGED], rows)
 
 
 def _aim(line: Row) -> tuple[str, str, str]:
@@ -89,6 +82,8 @@ def machine_edits(results: Results) -> Section:
     by_hand, by_machine = (results.get("remedy-scorer-ngrams", file)[0] for file in ("snli-edited", "proposed"))
     tried, kept = (Counter(_aim(line)[1:] for line in lines) for lines in (by_hand, by_machine))
     yields: list[list[Cell]] = [[*direction, count, kept[direction]] for direction, count in sorted(tried.items())]
+    yield Table("Yield", ["old label", "new label", "rows", "edits"], yields)
+
     machine_aims = set(map(_aim, by_machine))
     has_both = np.array([_aim(line) in machine_aims for line in by_hand])
 
@@ -99,9 +94,7 @@ def machine_edits(results: Results) -> Section:
 
     rows = [[name, *or_missing(4, cells, f"remedy-scorer-{kind}")] for kind, name in _SCORERS.items()]
     columns = ["model", "SNLI", "S's edits", "S's edits of the machine's rows", "the machine's edits"]
-    return Section(
-        [Table("Yield", ["old label", "new label", "rows", "edits"], yields), Table("Accuracy", columns, rows)]
-    )
+    yield Table("Accuracy", columns, rows)
 
 
 SECTIONS = {"heads": heads, "prompts": prompts, "machine-edits": machine_edits}

@@ -1,11 +1,11 @@
 """Finished runs named KIND.SEED, as the report sees them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from data.runs import Record, differences, read_run
 
 PAPERS = read_json(Path(__file__).with_name("papers.json"))
 MISSING = "missing"
+# A section of a page yields its tables and figures. A figure is a function of analysis/figures.py, and its arguments.
+Section = Iterator[Table | tuple[Any, ...]]
 # What may differ between two runs that are averaged. A few-shot seed has training and development rows of its own.
 _MAY_DIFFER = {"--seed", "--precision", "--device", "--no-save", "--watch", "--dev-limit", "--train"}
 _MAY_DIFFER |= {"--demonstrations", "training rows", "test rows"}
@@ -25,13 +27,6 @@ _MAY_DIFFER |= {"--demonstrations", "training rows", "test rows"}
 
 class Missing(Exception):
     """A run that a number rests on has not been made."""
-
-
-class Section(NamedTuple):
-    """One table or figure of a paper. A figure is a function of `analysis.figures` and its arguments."""
-
-    tables: Sequence[Table] = ()
-    figures: Sequence[tuple[Any, ...]] = ()
 
 
 @dataclass
@@ -102,6 +97,10 @@ def _read(path: Path) -> Lines:
 
 def record(folder: Path) -> Record:
     return read_run(folder / "run.json")
+
+
+def stored_accuracy(folder: Path, file: str) -> float:
+    return record(folder)["metrics"][file]["accuracy"]
 
 
 def or_missing(count: int, cells: Any, *args: Any) -> list[Cell]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from analysis import gaps, hans, stats
 from analysis.join import column
-from analysis.papers.results import Results, or_missing, record
+from analysis.papers.results import Results, or_missing, stored_accuracy
 from analysis.tables import Cell, Number
 
 NLI_SETS = {"MNLI": ("mnli", "mnli-matched"), "MNLI-mm": ("mnli", "mnli-mismatched"), "SNLI": ("snli", "snli-test")}
@@ -29,7 +29,7 @@ class Split:
         elif by == "subset":
             self.cue = column(self.rows, "subset") == "easy"
         elif by == "shuffled-copa":
-            learnt = [lines for run, lines in models.items() if record(run)["metrics"]["dev"]["accuracy"] >= LEARNT]
+            learnt = [lines for run, lines in models.items() if stored_accuracy(run, "dev") >= LEARNT]
             self.cue = gaps.with_cues(learnt or voters)
             self.is_sound = len(learnt) >= 3
         else:

@@ -22,10 +22,10 @@ def table_1(results: Results) -> Section:
         return [accuracy(results, f"{kind}-{task}", f"{task}-test") for task in SETS]
 
     rows = [[mode, *on_both(mode), *paper.values()] for mode, paper in PAPERS["s-table-1"].items()]
+    yield Table("Accuracy", ["input", *SETS.values(), "paper: SNLI", "paper: δ-SNLI"], rows)
     controls = [[f"n-grams, {mode} input", *on_both(f"ngrams-{mode}")] for mode in ("partial", "full")]
     controls.append(["majority", *(majority(results.get(f"full-{task}", f"{task}-test")[0]) for task in SETS)])
-    table = Table("Accuracy", ["input", *SETS.values(), "paper: SNLI", "paper: δ-SNLI"], rows)
-    return Section([table, Table("Controls", ["model", *SETS.values()], controls)])
+    yield Table("Controls", ["model", *SETS.values()], controls)
 
 
 def temperatures(results: Results, kind: str) -> list[float]:
@@ -44,12 +44,12 @@ def calibrated(results: Results, task: str) -> tuple[list[Lines], list[Lines], n
 
 def figure_2(results: Results) -> Section:
     """S Figure 2: temperature-scaled confidence in the gold label, partial against full input"""
-    tables, charts = [], {}
+    charts = {}
     for task, name in SETS.items():
         partial, full, x, y = calibrated(results, task)
-        tables.append(replace(confidence.shift_table(partial, full, x, y), title=name))
+        yield replace(confidence.shift_table(partial, full, x, y), title=name)
         charts[name] = x[0], y[0]
-    return Section(tables, [(figures.shift, charts)])
+    yield figures.shift, charts
 
 
 def section_4(results: Results) -> Section:
@@ -64,11 +64,9 @@ def section_4(results: Results) -> Section:
         labels = zip(*map(str.split, results.fact("validated")[task]), strict=True)
         agreed.append([name, *edits.agreement_cells(*labels), Number(PAPERS["s-kappa"][task], digits=2)])
         lexical.append([name, accuracy(results, f"ngrams-full-{task}", f"{task}-edited"), PAPERS["s-ngrams"][task]])
-    return Section([
-        Table("Candidates for an edit", ["test set", "n", "partial input right", "n-grams right", "either"], chosen),
-        Table("The paper's two annotators", ["edits", "n", "agreement", "by chance", "kappa", "paper"], agreed),
-        Table("Full-input n-grams on the paper's edits", ["edits", "ours", "paper"], lexical),
-    ])  # fmt: skip
+    yield Table("Candidates for an edit", ["test set", "n", "partial input right", "n-grams right", "either"], chosen)
+    yield Table("The paper's two annotators", ["edits", "n", "agreement", "by chance", "kappa", "paper"], agreed)
+    yield Table("Full-input n-grams on the paper's edits", ["edits", "ours", "paper"], lexical)
 
 
 def edited(results: Results, kind: str, task: str) -> tuple[list[Lines], list[Lines]]:
@@ -82,7 +80,7 @@ def controls(results: Results, task: str, like: Lines) -> dict[str, list[Lines]]
     return {name: results.get(kind, f"{task}-edited", like) for name, kind in kinds.items()}
 
 
-def _edits_section(results: Results, kind: str, task: str) -> Section:
+def _on_edits(results: Results, kind: str, task: str) -> Section:
     before, after = edited(results, kind, task)
     hits = right(after)
     ours = {(old, new): stats.share(hits[:, m]) for old, new, m in edits.directions(before[0], after[0])}
@@ -91,30 +89,30 @@ def _edits_section(results: Results, kind: str, task: str) -> Section:
     for old in labels:
         rows.append([old, *(ours.get((old, new)) for new in labels), *map(PAPERS["s-edits"][old].get, labels)])
     columns = ["old label", *(f"to {new}" for new in labels), *(f"paper: to {new}" for new in labels)]
-    table = Table("Accuracy", columns, rows, ["The paper gives the best of five seeds."])
-    beside = edits.edits_table(before, after, controls(results, task, after[0]))
-    return Section([table, replace(beside, title="Controls")])
+    yield Table("Accuracy", columns, rows, ["The paper gives the best of five seeds."])
+    yield replace(edits.edits_table(before, after, controls(results, task, after[0])), title="Controls")
 
 
 def table_2(results: Results) -> Section:
     """S Table 2: the full-input head on edited SNLI"""
-    return _edits_section(results, "full-snli", "snli")
+    return _on_edits(results, "full-snli", "snli")
 
 
 def table_3(results: Results) -> Section:
     """S Table 3: the full-input head on edited δ-SNLI"""
-    return _edits_section(results, "full-dsnli", "dsnli")
+    return _on_edits(results, "full-dsnli", "dsnli")
 
 
 def large_edits(results: Results) -> Section:
     """Not in the papers: roberta-large-mnli, a fully trained model, on edited SNLI"""
-    return _edits_section(results, "large-mnli", "snli")
+    return _on_edits(results, "large-mnli", "snli")
 
 
 def figure_3(results: Results) -> Section:
     """S Figure 3: confidence in the old label, before and after the edit"""
     x, y = edits.old_label_confidence(*edited(results, "full-dsnli", "dsnli"), temperatures(results, "full-dsnli"))
-    return Section([edits.old_label_table(x, y)], [(figures.old_label, {SETS["dsnli"]: (x[0], y[0])})])
+    yield edits.old_label_table(x, y)
+    yield figures.old_label, {SETS["dsnli"]: (x[0], y[0])}
 
 
 def figures_5_7(results: Results) -> Section:
@@ -123,14 +121,15 @@ def figures_5_7(results: Results) -> Section:
     points = edits.simplex_points(before[0], after[0], temperatures(results, "full-snli")[0])
     labels = confidence.labels_of(after[0])
     rows = [[title, *(100 * probs.mean(0)).tolist()] for title, probs in points.items()]
-    return Section([Table("Mean confidence", ["edits", *labels], rows)], [(figures.ternary, points, labels)])
+    yield Table("Mean confidence", ["edits", *labels], rows)
+    yield figures.ternary, points, labels
 
 
 def table_4(results: Results) -> Section:
     """S Table 4: the sizes of the splits"""
     rows = [[*name.split("/"), results.fact("sizes").get(name), n] for name, n in PAPERS["s-table-4"].items()]
     text = "The paper counts SNLI's unlabelled rows too. A training file far smaller than the paper's is a sample."
-    return Section([Table("Rows", ["data set", "split", "in our files", "paper"], rows, [text])])
+    yield Table("Rows", ["data set", "split", "in our files", "paper"], rows, [text])
 
 
 SECTIONS = {  # in the order of the page, and by make target
