@@ -62,7 +62,7 @@ def split(args: Namespace) -> None:
     (partial,) = load_groups(args, rows, args.partial)
     cue = gaps.with_cues(partial)
     for path, side in zip(paths, (cue, ~cue), strict=True):
-        write_jsonl(path, (row for row, chosen in zip(rows, side, strict=True) if chosen))
+        write_jsonl(path, compress(rows, side))
     show([gaps.subsets_table(partial, cue, f"{args.out}: partial-input accuracy", gaps.vote_notes(partial))], args.json)
 
 
@@ -95,7 +95,7 @@ def shift(args: Namespace) -> None:
     of_full = temperatures(args, args.predictions, args.dev)
     x, y = confidence.gold_confidence(partial, of_partial), confidence.gold_confidence(full, of_full)
     if args.figure:
-        figures.save(args.figure, figures.shift, {"": (x[0], y[0])})
+        figures.save(args.figure, figures.scatter, {"": (x, y)}, *figures.SHIFT_AXES)
     fitted = confidence.temperature_table(args.partial + args.predictions, of_partial + of_full)
     show([confidence.shift_table(partial, full, x, y), fitted], args.json)
 
@@ -126,7 +126,7 @@ def score_edits(args: Namespace) -> None:
             raise InputError(f"--ternary needs three labels, and the model has {len(labels)}; use --figure")
         figures.save(args.ternary, figures.ternary, edits.simplex_points(before[0], after[0], fitted[0]), labels)
     if args.figure:
-        figures.save(args.figure, figures.old_label, {"": (x[0], y[0])})
+        figures.save(args.figure, figures.scatter, {"": (x, y)}, *figures.EDIT_AXES)
     show([accuracy, edits.old_label_table(x, y), confidence.temperature_table(args.predictions, fitted)], args.json)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from analysis import stats
+from analysis.gaps import with_cues
 from analysis.join import logits, right
 from analysis.tables import Cell, Number, Table
 from data.cli import InputError, note
@@ -17,8 +18,9 @@ def labels_of(lines: Lines) -> list[str]:
 
 
 def indices(lines: Lines, labels: list[str]) -> list[int]:
-    if odd := [line for line in lines if line["label"] not in labels]:
-        raise InputError(f"{odd[0].where}: the model has no logit for {odd[0]['label']!r}, so no confidence in it")
+    for line in lines:
+        if line["label"] not in labels:
+            raise InputError(f"{line.where}: the model has no logit for {line['label']!r}, so no confidence in it")
     return [labels.index(line["label"]) for line in lines]
 
 
@@ -42,7 +44,7 @@ def gold_confidence(models: Sequence[Lines], temperatures: Sequence[float], of: 
 
 def context_gain(partial: Sequence[Lines], x: np.ndarray, y: np.ndarray) -> Number | None:
     """Full minus partial confidence, where most partial-input models are right."""
-    return stats.paired((y - x)[:, right(partial).mean(0) > 0.5])
+    return stats.paired((y - x)[:, with_cues(partial)])
 
 
 def shift_table(partial: Sequence[Lines], full: Sequence[Lines], x: np.ndarray, y: np.ndarray) -> Table:

@@ -6,7 +6,7 @@ import numpy as np
 
 from analysis import stats
 from analysis.confidence import gold_confidence, labels_of, probabilities
-from analysis.join import column, right
+from analysis.join import by_pair, column, right
 from analysis.tables import Cell, Number, Table
 from data.cli import InputError, note
 from data.predictions import Lines, by_id
@@ -36,9 +36,8 @@ def originals(lines: Lines, data: list[Row] | None = None, others: Lines | None 
 
 
 def directions(before: Lines, after: Lines) -> Iterator[tuple[str, str, np.ndarray]]:
-    old, new = column(before, "label"), column(after, "label")
-    for a, b in sorted(set(zip(old.tolist(), new.tolist(), strict=True))):
-        yield a, b, (old == a) & (new == b)
+    """Each old and new label, and which edits go that way."""
+    return by_pair(column(before, "label"), column(after, "label"))
 
 
 def edits_table(before: Sequence[Lines], after: Sequence[Lines], controls: Mapping[str, Sequence[Lines]]) -> Table:

@@ -1,11 +1,11 @@
 """HANS (McCoy et al. 2019). Every pair has a cue for entailment, so "with cues" is the half that is entailed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from analysis import stats
-from analysis.join import column, has_logits, logits, right
+from analysis.join import by_pair, column, has_logits, logits, right
 from analysis.tables import Cell, Number, Table
 from data.cli import InputError
 from data.labels import unknown_label
@@ -16,8 +16,9 @@ HALVES = ["with cues", "without cues"]
 
 
 def entailed(lines: Lines) -> np.ndarray:
-    if odd := [line for line in lines if line["label"] not in HANS.labels]:
-        raise InputError(f"{odd[0].where}: {unknown_label(odd[0]['label'], HANS.labels)}")
+    for line in lines:
+        if line["label"] not in HANS.labels:
+            raise InputError(f"{line.where}: {unknown_label(line['label'], HANS.labels)}")
     return column(lines, "label") == "entailment"
 
 
@@ -74,24 +75,19 @@ def summary_table(models: Sequence[Lines], names: Sequence[str], mean: bool = Tr
     return Table(title, ["model", *HALVES, "overall", "AUC"], rows, [text])
 
 
-def groups(lines: Lines, key: str) -> Iterator[tuple[str, str, np.ndarray]]:
-    """(heuristic or subcase, gold label, which rows)"""
-    values, labels = column(lines, key), column(lines, "label")
-    for label, value in sorted(set(zip(labels.tolist(), values.tolist(), strict=True))):
-        yield value, label, (values == value) & (labels == label)
-
-
 def table_by(models: Sequence[Lines], key: str) -> Table:
     hits = right(models)
-    rows = [[value, label, int(m.sum()), stats.share(hits[:, m])] for value, label, m in groups(models[0], key)]
+    groups = by_pair(column(models[0], "label"), column(models[0], key))
+    rows = [[value, label, int(m.sum()), stats.share(hits[:, m])] for label, value, m in groups]
     return Table(f"By {key}", [key, "gold label", "n", "accuracy"], rows)
 
 
 def shuffle_table(models: Sequence[Lines], shuffled: Sequence[Lines]) -> Table:
     before, after = right(models), right(shuffled)
     answers = np.array([list(map(two_way, models)), list(map(two_way, shuffled))])  # (2, models, examples)
+    groups = by_pair(column(models[0], "label"), column(models[0], "heuristic"))
     rows = []
-    for heuristic, label, m in [*groups(models[0], "heuristic"), ("all", "both", np.ones(len(models[0]), bool))]:
+    for label, heuristic, m in [*groups, ("both", "all", np.ones(len(models[0]), bool))]:
         accuracies = stats.share(before[:, m]), stats.share(after[:, m])
         rows.append([heuristic, label, int(m.sum()), *accuracies, *stats.unchanged(*answers[:, :, m].tolist())])
     columns = ["heuristic", "gold label", "n", "in order", "shuffled", "same prediction", "by chance"]

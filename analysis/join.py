@@ -1,6 +1,6 @@
 """Prediction files side by side: joined by id, checked against each other, and turned into arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -63,9 +63,16 @@ def _check_labels(models: Sequence[Lines], names: Sequence[object], rows: list[R
 
 
 def column(lines: Sequence[Row], key: str) -> np.ndarray:
-    if lacking := [line for line in lines if line.get(key) in (None, "")]:
-        raise InputError(f"{lacking[0].where}: no {key!r}; pass a data file that has it with --data")
+    for line in lines:
+        if line.get(key) in (None, ""):
+            raise InputError(f"{line.where}: no {key!r}; pass a data file that has it with --data")
     return np.array([str(line[key]).strip().lower() for line in lines])
+
+
+def by_pair(first: np.ndarray, second: np.ndarray) -> Iterator[tuple[str, str, np.ndarray]]:
+    """Each pair of values that two columns have, and which rows have it."""
+    for a, b in sorted(set(zip(first.tolist(), second.tolist(), strict=True))):
+        yield a, b, (first == a) & (second == b)
 
 
 def right(models: Sequence[Lines]) -> np.ndarray:
@@ -79,8 +86,9 @@ def has_logits(models: Sequence[Lines]) -> bool:
 
 def logits(lines: Lines, labels: Sequence[str]) -> np.ndarray:
     """(examples, labels)"""
-    if lacking := [line for line in lines if line.get("logits", {}).keys() != set(labels) or not labels]:
-        raise InputError(f"{lacking[0].where}: confidence needs `logits` or `probs` for every label, on every line")
+    for line in lines:
+        if not labels or line.get("logits", {}).keys() != set(labels):
+            raise InputError(f"{line.where}: confidence needs `logits` or `probs` for every label, on every line")
     return np.array([[line["logits"][label] for label in labels] for line in lines], dtype=float)
 
 

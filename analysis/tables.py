@@ -75,8 +75,7 @@ def render(table: Table, markdown: bool = False) -> str:
 def cell_json(cell: Cell) -> Any:
     if not isinstance(cell, Number):
         return cell
-    parts = {key: value for key, value in vars(cell).items() if value is not None and key != "digits"}
-    return {key: float(value) for key, value in parts.items()}
+    return {key: float(value) for key, value in vars(cell).items() if value is not None and key != "digits"}
 
 
 def table_json(table: Table) -> dict[str, Any]:

@@ -4,7 +4,7 @@ python -m data.counter_shots --seed 42 --out runs/shots/42.jsonl
 """
 
 from data import cli
-from data.files import write_jsonl
+from data.files import check_output, write_jsonl
 from data.reader import read_examples
 from data.sampling import sample
 from data.splits import load_splits
@@ -29,13 +29,12 @@ def counter_shots(ordinary: list[Row], pool: list[Row], seed: int, against: int)
 def main() -> None:
     parser = cli.Parser(__doc__, prog="python -m data.counter_shots")
     add = parser.add_argument
-    cli.add_flags(parser, "--data-dir")
+    cli.add_flags(parser, "--data-dir --overwrite")
     add("--seed", type=cli.seed, default=42, help="decides the shots")
     add("--against", type=cli.number(int, 0, 16), default=8, metavar="N", help="how many go against overlap")
-    add("--out", required=True, help="a new file", **cli.FILE)
+    add("--out", required=True, help="the file to write", **cli.FILE)
     args = parser.parse_args()
-    if args.out.exists():
-        raise cli.InputError(f"{args.out} exists; choose another --out")
+    check_output(args.out, args.overwrite)
     _, splits = load_splits(TASKS["mnli"], data_dir=args.data_dir, shots=16, seed=args.seed)
     pool = read_examples(args.data_dir / "mnli/train.jsonl", TASKS["mnli"])
     write_jsonl(args.out, counter_shots(splits.train, pool, args.seed, args.against))

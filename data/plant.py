@@ -9,7 +9,7 @@ challenge.jsonl, which has the rows of test.jsonl, it is random.
 import random
 
 from data import cli
-from data.files import write_jsonl
+from data.files import check_output, write_jsonl
 from data.reader import read_examples
 from data.sampling import sample
 from data.tasks import TASKS, Row
@@ -31,8 +31,8 @@ def plant(rows: list[Row], reliability: float, seed: int) -> list[Row]:
 def main() -> None:
     parser = cli.Parser(__doc__, prog="python -m data.plant")
     add = parser.add_argument
-    cli.add_flags(parser, "--data-dir")
-    add("--out", required=True, help="a new folder", **cli.DIR)
+    cli.add_flags(parser, "--data-dir --overwrite")
+    add("--out", required=True, help="the folder for the three files", **cli.DIR)
     add("--train-size", default=6400, help="training rows", **cli.COUNT)
     add("--test-size", default=700, help="test rows", **cli.COUNT)
     args = parser.parse_args()
@@ -40,8 +40,7 @@ def main() -> None:
     test = sample(read_examples(args.data_dir / "snli/test.jsonl", TASKS["snli"]), args.test_size)
     files = {"train": plant(train, 0.9, 0), "test": plant(test, 0.9, 1), "challenge": plant(test, 1 / 3, 2)}
     for name in files:
-        if (args.out / f"{name}.jsonl").exists():
-            raise cli.InputError(f"{args.out / name}.jsonl exists; choose another --out")
+        check_output(args.out / f"{name}.jsonl", args.overwrite)
     for name, rows in files.items():
         write_jsonl(args.out / f"{name}.jsonl", rows)
 

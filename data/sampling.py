@@ -20,11 +20,10 @@ def few_shot(rows: Sequence[Row], shots: int, seed: int) -> tuple[list[Row], lis
     by_label: dict[str, list[Row]] = {}
     for n in np.random.RandomState(seed).permutation(len(rows)):
         by_label.setdefault(rows[n]["label"], []).append(rows[n])
+    train, dev = [], []
     for label, group in by_label.items():
         if len(group) < shots:
             raise InputError(f"--shots {shots}, but the training file has {len(group)} rows of {label!r}; use fewer")
-    train, dev = [], []
-    for group in by_label.values():
         train += group[:shots]
         dev += group[shots : 2 * shots]
     return train, dev

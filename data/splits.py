@@ -84,9 +84,10 @@ def load_splits(
     if train is None:
         train, its_dev, shots = _built_in_files(data_dir, task, shots, seed)
         dev = dev or its_dev
+    train = files_of(train)
     train_rows = read(train)
     available = len(train_rows)
-    task = with_labels(task, train_rows, files_of(train)[0])
+    task = with_labels(task, train_rows, train[0])
     dev_rows = read(dev) if dev else []
     if shots:
         train_rows, rest = few_shot(train_rows, shots, seed)
@@ -94,9 +95,7 @@ def load_splits(
     elif is_built_in and not dev_rows:  # MNLI's development sets are our test sets
         train_rows, dev_rows = split_by_context(train_rows, task, min(2000, available // 10))
     if size and size > len(train_rows):
-        raise InputError(
-            f"{size} training rows were asked for, but {files_of(train)[0]} offers {len(train_rows)}; use fewer"
-        )
+        raise InputError(f"{size} training rows were asked for, but {train[0]} offers {len(train_rows)}; use fewer")
     if not dev_rows:
         note("no development set (--dev), so the last step is kept")
     train_rows = sample(train_rows, size, seed)
@@ -113,9 +112,7 @@ def load_splits(
     for rows in watched.values():
         _check_watched(rows, task)
     solved = read(demonstrations) if demonstrations else None
-    files = files_of(
-        [*files_of(train), *filter(None, [dev, demonstrations]), *add, *evaluate, *evaluate_shuffled, *watch]
-    )
+    files = files_of([*train, *filter(None, [dev, demonstrations]), *add, *evaluate, *evaluate_shuffled, *watch])
     return task, Splits(train_rows, scored, watched, files, available, demonstrations=solved)
 
 

@@ -43,14 +43,10 @@ def _by_name(statement: str, row: Row, fields: Sequence[str]) -> str | None:
     return next((field for field, name in names if plain_name(name) == plain_name(statement) and row.get(field)), None)
 
 
-def is_answer(statement: str, row: Row, fields: Sequence[str]) -> bool:
-    """Whether it is a number, a letter, or the text or name of one of the row's choices."""
-    return bool(_kind(statement) or _by_text(statement, row, fields) or _by_name(statement, row, fields))
-
-
 def _unwrapped(text: str, row: Row, fields: Sequence[str]) -> str:
     """`text` without brackets and punctuation around it, unless they are part of a choice."""
-    return text if is_answer(text, row, fields) else text.strip(WRAPPING)
+    is_an_answer = _kind(text) or _by_text(text, row, fields) or _by_name(text, row, fields)
+    return text if is_an_answer else text.strip(WRAPPING)
 
 
 def _read(way: str, statement: str, row: Row, fields: Sequence[str]) -> str | None:
