@@ -92,12 +92,10 @@ class Baselines:
     def in_folds(self, fields: Sequence[str], rows: np.ndarray) -> np.ndarray:
         """`_fitted` for training rows, each from a fit that saw no row of its group."""
         folds = 5 if len(rows) <= 2 * SMALL or self.data.in_folds else 2
-        fold_of = folds_by_context(np.unique(self.data.groups[rows], return_inverse=True)[1], folds, self.seed)
+        groups = np.unique(self.data.groups[rows], return_inverse=True)[1]
         result = np.zeros((len(rows), self.gold.shape[1], 1 + bool(self.data.task.choices)), np.float32)
-        for fold in np.unique(fold_of):
-            held_out = fold_of == fold
-            if not held_out.all():
-                result[held_out] = self._fitted(fields, rows[~held_out], rows[held_out], _QUICK)
+        for held_out in folds_by_context(groups, folds, self.seed):
+            result[held_out] = self._fitted(fields, rows[~held_out], rows[held_out], _QUICK)
         return result
 
     def on_test(self, fields: Sequence[str], among: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Softmax regression on bags of numbered features, by minibatch SGD in numpy. model/ngrams.py makes the bags."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -85,7 +86,7 @@ def _add(weights: np.ndarray, seen: np.ndarray, counts: np.ndarray, update: np.n
 
 
 def held_out_logits(
-    bags: Bags, gold: np.ndarray, train: np.ndarray, test: np.ndarray, seed: int, epochs: int
+    bags: Bags, gold: np.ndarray, train: np.ndarray, test: np.ndarray, seed: int, epochs: int = 5
 ) -> np.ndarray:
     """(test rows, labels), from a fit on the rows `train`."""
     rng = np.random.RandomState(seed)
@@ -99,19 +100,13 @@ def held_out_logits(
     return np.concatenate(logits)
 
 
-def folds_by_context(contexts: np.ndarray, folds: int, seed: int) -> np.ndarray:
-    """A fold for each row. `contexts` has a number from 0 for each, which equal contexts share. Labels play no part."""
-    return np.random.RandomState(seed).permutation(contexts.max() + 1)[contexts] % folds
+def folds_by_context(contexts: np.ndarray, folds: int, seed: int) -> Iterator[np.ndarray]:
+    """For each fold, which rows are held out. Labels play no part.
 
-
-def out_of_fold(
-    bags: Bags, gold: np.ndarray, rows: np.ndarray, contexts: np.ndarray, seed: int, folds: int = 5, epochs: int = 5
-) -> np.ndarray:
-    """The bias model: logits for `rows`, each from a fit that saw neither the row nor its context."""
-    fold_of = folds_by_context(contexts, folds, seed)
-    logits = np.zeros((len(rows), gold.shape[1]))
+    `contexts` has a number from 0 for each row, which equal contexts share. With only one, there is no fold.
+    """
+    fold_of = np.random.RandomState(seed).permutation(contexts.max() + 1)[contexts] % folds
     for fold in np.unique(fold_of):
         held_out = fold_of == fold
         if not held_out.all():
-            logits[held_out] = held_out_logits(bags, gold, rows[~held_out], rows[held_out], seed, epochs)
-    return logits
+            yield held_out

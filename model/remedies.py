@@ -17,7 +17,7 @@ from data.sampling import context_of
 from data.splits import Splits
 from data.tasks import Row, Task, offered
 from data.tokens import is_word, overlap, words
-from model.bags import out_of_fold
+from model.bags import folds_by_context, held_out_logits
 from model.ngrams import ngram_bags, one_hot
 
 
@@ -92,7 +92,11 @@ def fit_bias(rows: list[Row], task: Task, kind: str = "ngrams", cues: Sequence[s
     if cues or kind == "overlap":
         rows = [_only_the_shortcut(row, task, kind, cues) for row in rows]
     *_, bags = ngram_bags(rows, task.target, task.multiple_choice)
-    return log_softmax(out_of_fold(bags, one_hot(rows, task.labels), np.arange(len(rows)), contexts, seed))
+    gold = one_hot(rows, task.labels)
+    logits = np.zeros(gold.shape)
+    for held_out in folds_by_context(contexts, 5, seed):
+        logits[held_out] = held_out_logits(bags, gold, np.flatnonzero(~held_out), np.flatnonzero(held_out), seed)
+    return log_softmax(logits)
 
 
 def read_bias(path: Path, rows: list[Row], task: Task, label_map: Mapping[str, str] = {}) -> np.ndarray:
