@@ -48,12 +48,14 @@ remedy-revised.%: $(remedy_data) $(revised_rows)
 remedy-bias.%: $(remedy_data)
 	$(call head,--model ngrams --input partial --train-size $(REMEDY_ROWS) $(remedy_tests))
 
-$(revised_rows): | get-revised
+# These rows and the shots below take seconds, and are made anew each time, so that they follow the data.
+$(revised_rows): get-revised
 	@mkdir -p $(@D)
 	head -n $(REVISED_ROWS) $(DATA)/snli/revised-train.jsonl > $@.part && mv $@.part $@
 
 # ---- S: can a machine make the edits? Each model is saved, and then run on the sheet of proposed edits.
 
+# The sheet is slow to make, and a person may have checked it. So it stays until it is deleted.
 proposed = $(RUNS)/snli/proposed.csv
 $(proposed): | get-edits
 	$(PYTHON) probe_partial.py pick --data $(snli_edits) --propose $(LARGE_MNLI) --proposer $(BASE) --precision $(PRECISION) --out $@
@@ -99,13 +101,13 @@ remedy-shown.%: get-mnli get-hans $(RUNS)/shots/%-ordinary.jsonl
 remedy-shown-against.%: get-mnli get-hans $(RUNS)/shots/%-against.jsonl
 	$(call prompt,$(remedy_prompt) --demonstrations $(RUNS)/shots/$*-against.jsonl)
 
-shots = $(PYTHON) -m data.counter_shots --data-dir $(DATA) --seed $* --against $1 --out $@
+shots = $(PYTHON) -m data.counter_shots --data-dir $(DATA) --seed $* --against $1 --overwrite --out $@
 .PRECIOUS: $(RUNS)/shots/%.jsonl $(RUNS)/shots/%-ordinary.jsonl $(RUNS)/shots/%-against.jsonl
-$(RUNS)/shots/%-ordinary.jsonl: | get-mnli
+$(RUNS)/shots/%-ordinary.jsonl: get-mnli
 	$(call shots,0)
-$(RUNS)/shots/%-against.jsonl: | get-mnli
+$(RUNS)/shots/%-against.jsonl: get-mnli
 	$(call shots,16)
-$(RUNS)/shots/%.jsonl: | get-mnli
+$(RUNS)/shots/%.jsonl: get-mnli
 	$(call shots,8)
 
 # ---- The page.

@@ -2,12 +2,13 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, ok
+from conftest import ROOT, jsonl, ok, put
 
 from analysis.papers import kavumba, srikanth
 
@@ -92,3 +93,13 @@ def test_the_remedies_heads_have_equal_steps_and_rows(rows):
         assert round(int(value(head, "--train-size")) * (1 - dropped)) + added == rows
         assert value(head, "--steps") == str(rows // 16)
         assert head.count("--eval-limit") == 1  # the scale's own limit would replace theirs
+
+
+def test_the_shots_and_the_revised_rows_follow_the_data(corpora, tmp_path):
+    data = shutil.copytree(corpora, tmp_path / "corpora")
+    shots, revised = tmp_path / "shots/42-ordinary.jsonl", tmp_path / "revised/1600.jsonl"
+    for source in ("mnli/16-42/train.jsonl", "snli/revised-train.jsonl"):
+        make(shots, revised, f"DATA={data}", f"RUNS={tmp_path}")
+        put(data / source, [row | {"premise": "New."} for row in jsonl(data / source)])
+    make(shots, revised, f"DATA={data}", f"RUNS={tmp_path}")
+    assert {row["premise"] for row in jsonl(shots) + jsonl(revised)} == {"New."}
