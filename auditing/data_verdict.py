@@ -122,6 +122,8 @@ def judge_data(data: Data, cues: Sequence[Cue], scores: dict[str, Score], fits: 
         if x.beats_chance(TESTS * len(fits.subsets)):
             leaks.append((f"{part_seen(data)} alone, where {by} is {value}", x))
 
+    if to_blame:  # the answer is yes anyway, so a guess that is barely above chance need not be its reason
+        leaks = [(what, x) for what, x in leaks if x.lead.value >= CLEAN]
     if leaks and not data.is_one_text:
         what, x = leaks[0]
         figures = f"is right {x.balanced.value:.0f}% of the time, where chance is {x.chance:.0f}%"

@@ -292,3 +292,26 @@ def test_a_named_word_is_tried_even_on_few_rows(review_models):
     train, models = review_models
     options = {"target": "text", "labels": "bg", "cue": "horror", "max_rows": 300}
     assert audit(train, reviews(2, 500, 0.97), model=models["plain"], **options).model_relies_on_them == "yes"
+
+
+@pytest.mark.parametrize(("leak", "expected"), [(1, "yes"), (0, "none_found")])
+def test_with_many_labels_the_commonest_ngrams_still_show_a_leak(leak, expected):
+    rng, rows = random.Random(0), []
+    for n in range(6000):
+        label = rng.randrange(60)
+        words = [*rng.choices(VOCABULARY, k=5), f"hint{label if leak else rng.randrange(60)}"]
+        rows.append({"context": f"c{n}", "target": " ".join(words), "label": f"class{label}"})
+    found = audit(rows[:4000], rows[4000:], **PAIR)
+    assert found.data_has_shortcuts == expected and (found.partial_input_accuracy > 90) == leak
+
+
+def test_a_guess_that_is_barely_above_chance_does_not_lead_the_answer():
+    def rows(seed):
+        """The cue is in one row in twenty, so it is worth 2.5 points to a guess."""
+        made = make_rows(seed, "ab", 40_000, None)
+        for row in made[::20]:
+            row["target"] += f" hint{row['label']}"
+        return made
+
+    found = audit(rows(0), rows(1), **PAIR)
+    assert 51 < found.partial_input_accuracy < 53 and 'Yes: the label can be told from "hint' in str(found)

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 
 from analysis.tables import Table
 
-VERDICTS = ("bad", "good", "open")
 CHARTS = ("accuracy", "cues")
 
 
 @dataclass(frozen=True)
 class Block:
     """The kinds: title, heading, question, text, small, item, warning, code, example, table, details (a folded
-    table), the VERDICTS, and the CHARTS, whose `text` is their caption."""
+    table), the verdicts bad, good and open, and the CHARTS, whose `text` is their caption."""
 
     kind: str
     text: str = ""
