@@ -190,3 +190,20 @@ def test_two_way_gold_labels_take_a_three_way_model(prompt_run, corpora, tmp_pat
         lines = [line for line in jsonl(prompt_run / "predictions/hans-test.jsonl") if line["id"] in asked]
         right = [(line["prediction"] == "entailment") == (line["label"] == "entailment") for line in lines]
         assert (result["accuracy"], result["unanswered"]) == (pytest.approx(100 * sum(right) / len(asked)), 0)
+
+
+def test_the_printed_repair_for_overlap_runs_with_the_users_label_map(tmp_path, no_figures):
+    rng, rows = random.Random(0), planted_rows(0, "ab", 1600, None)
+    for row in rows:
+        overlaps = (row["label"] == "a") == (rng.random() < 0.85)
+        row["target"] = " ".join(rng.sample(row["context"].split() if overlaps else VOCABULARY, 5))
+        row |= {"label": "ab".index(row["label"]), "llm": "a" if overlaps else "b"}
+    train, test = put(tmp_path / "train.jsonl", rows[:1000]), put(tmp_path / "test.jsonl", rows[1000:])
+    flags = ["--train", train, "--test", test, *FIELDS, "--label-map", "0=a,1=b", "--prediction-column", "llm"]
+    ok("audit.py", *flags, "--out", tmp_path / "out")
+    said = (tmp_path / "out/report.md").read_text(encoding="utf-8")
+    plain, repaired, compare = (shlex.split(line)[1:] for line in said.splitlines() if line.startswith("    python "))
+    assert "overlap" in repaired
+    ok(*plain, "--model", "ngrams")
+    assert float(re.search(r"the bias model gets ([\d.]+)%", ok(*repaired, "--model", "ngrams"))[1]) > 80
+    assert jsonl(compare[-1])[0]["logits"].keys() == {"a", "b"} and "verdict: " in ok(*compare)

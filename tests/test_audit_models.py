@@ -219,3 +219,10 @@ def test_the_rows_allowed_are_spent_and_no_more(options, low, high):
 def test_an_explicit_probe_size_is_obeyed():
     asked = audit(TRAIN, TEST, **PAIR, probe_size=700).plan.asked
     assert [len(asked[name]) for name in ("shuffled", "no-context", "other-context")] == [700] * 3
+
+
+def test_a_probe_size_gives_way_to_the_rows_allowed():
+    its_share = len(audit(TRAIN, TEST, **PAIR, max_rows=2080).plan.asked["shuffled"])
+    for probe_size, expected in ((10, 10), (700, its_share)):
+        asked = audit(TRAIN, TEST, **PAIR, probe_size=probe_size, max_rows=2080).plan.asked
+        assert len(asked["shuffled"]) == expected and sum(map(len, asked.values())) <= 2080

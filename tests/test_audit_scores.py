@@ -10,7 +10,7 @@ import time
 import numpy as np
 import pandas
 import pytest
-from conftest import ROOT, classes, ok, put, refused
+from conftest import ROOT, classes, first, jsonl, ok, put, refused, tables
 
 from audit import InputError, audit
 from benchmarks.audit_rates import make_rows, questions
@@ -247,3 +247,46 @@ def test_a_baseline_is_not_lost_to_a_model_of_its_name():
     knows = {"m": lambda rows: [gold[row["id"]] for row in rows]}
     found = audit(train, test, **PAIR, baseline=knows, model={"m": lambda rows: ["a"] * len(rows)})
     assert found.model_uses_context == "no" and found.partial_input_accuracy == 100
+
+
+def test_letters_that_the_prompt_does_not_list_by_line_take_their_choices_from_doc(tmp_path):
+    def in_one_line(row):
+        doc = {"question": row["question"], "options": {"text": row["options"]}}
+        prompt = f"{row['question']} A to D: {', '.join(row['options'])}"
+        return doc, [(prompt, f" {letter}") for letter in "ABCD"], row["label"], row["label"]
+
+    accuracy = log(path := tmp_path / "samples_t.jsonl", in_one_line)
+    with pytest.raises(InputError, match="name the choices' fields in `doc` with --choices"):
+        audit(lm_eval=path)
+    for field in ("options", "options.text"):
+        found = audit(lm_eval=path, choices=field)
+        assert found.accuracy == accuracy
+        assert [row[row["label"]] for row in found.data.rows] == [x["options"][x["label"]] for x in questions(0, 40)]
+
+
+def test_answers_to_reordered_choices_are_read_from_their_ids_alone(tmp_path):
+    rows = [row | {"id": f"q{n}"} for n, row in enumerate(questions(0, 300))]
+    fields = {"context": "question", "choices": "options"}
+    right = {row["id"]: row["options"][row["label"]] for row in rows}
+    audit(rows, **fields).save(tmp_path)
+    asked = jsonl(tmp_path / "probes/test.jsonl") + jsonl(tmp_path / "probes/reordered.jsonl")
+    lines = [{"id": x["id"], "prediction": "ABCD"[x["options"].index(right[x["id"].split("#")[0]])]} for x in asked]
+    found = audit(rows, **fields, predictions=put(tmp_path / "p.jsonl", lines), probe_size=5)  # so the plan is another
+    reordered = first(found).answers["reordered"]
+    assert [row["label"] for row in reordered.rows] == [f"choice{n + 1}" for n in reordered.votes.argmax(1)]
+    assert len(reordered.rows) == 300 and found.model_relies_on_them != "yes"
+
+
+def test_a_saved_model_of_listed_choices_scores_as_it_does_in_predict(tmp_path):
+    files = {}
+    for seed, name in enumerate(("train", "test")):
+        rows = questions(seed, 300)
+        for row in rows[::2]:
+            row["options"][row["label"]] += " today"
+        files[name] = put(tmp_path / f"{name}.jsonl", rows)
+    flags = ["--train", files["train"], "--context", "question", "--choices", "options", "--model", "ngrams"]
+    ok("train_head.py", *flags, "--out", tmp_path / "run")
+    predict = ["--model", tmp_path / "run", "--data", files["test"], "--out", tmp_path / "p"]
+    found = audit(**files, context="question", choices="options", model=tmp_path / "run")
+    assert found.accuracy == pytest.approx(tables("predict.py", tmp_path, *predict)[0][0]["accuracy"])
+    assert found.model_relies_on_them == "yes"

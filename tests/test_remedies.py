@@ -12,6 +12,7 @@ from analysis.compare import compare
 from analysis.shifts import Side
 from data.cli import InputError
 from data.counter_shots import counter_shots
+from data.plant import TAGS
 from data.reader import read_examples
 from data.splits import Splits, load_splits
 from data.tasks import NLI, TASKS, Row
@@ -219,3 +220,17 @@ def test_debias_keeps_a_loss_and_weights_of_your_own(remedy, expected):
     assert method.loss(None, training_examples(method, splits)) == expected
     with pytest.raises(InputError, match="each example's own loss"):
         training_examples(replace(method, loss=logits), splits)
+
+
+def test_a_planted_word_names_the_label_except_in_the_challenge_file(corpora, tmp_path):
+    flags = ["data/plant.py", "--data-dir", corpora, "--out", tmp_path]
+    ok(*flags)
+    for name, expected in {"train": 0.9, "challenge": 1 / 3}.items():
+        tags = [
+            (row["hypothesis"].split(",")[0].lower(), TAGS[row["label"]]) for row in jsonl(tmp_path / f"{name}.jsonl")
+        ]
+        hits = [tag == its_own for tag, its_own in tags if tag in TAGS.values()]
+        assert (len(hits) / len(tags), np.mean(hits)) == pytest.approx((0.8, expected), abs=0.12)
+    assert "exists" in refused(*flags)
+    ok(*flags, "--overwrite", "--train-size", 9)
+    assert len(jsonl(tmp_path / "train.jsonl")) == 9
