@@ -19,8 +19,6 @@ COLOURS |= {"partial input": "#E69F00", "full input": "#56B4E9"}
 OURS = "#CC79A7"  # any other figure of ours
 PAPER = {"marker": "D", "color": "black", "markerfacecolor": "white", "linestyle": "", "markersize": 5, "zorder": 5}
 GUIDE = {"color": "black", "linestyle": ":", "linewidth": 1}
-SHIFT_AXES = "confidence in the gold label, partial input", "confidence in the gold label, full input"
-EDIT_AXES = "confidence in the old label, before the edit", "confidence in the old label, after it"
 
 
 class Bar(NamedTuple):
@@ -102,14 +100,21 @@ def bars(figure: Any, every_bar: Sequence[Bar]) -> None:
 
 
 def scatter(figure: Any, charts: Mapping[str, Sequence[np.ndarray]], xlabel: str, ylabel: str) -> None:
-    """A panel for each pair of (seeds, examples) confidences. The first seed is drawn."""
     for ax, (title, (x, y)) in zip(panels(figure, 1, len(charts), 4.2, 4.2)[0], charts.items(), strict=True):
-        ax.scatter(x[0], y[0], s=9, color=OURS, alpha=min(0.8, max(0.05, 400 / len(x[0]))), linewidths=0)
+        ax.scatter(x, y, s=9, color=OURS, alpha=min(0.8, max(0.05, 400 / len(x))), linewidths=0)
         ax.plot([0, 1], [0, 1], "k--", linewidth=0.8, label="no change")
         ax.axvline(0.5, label="confidence 0.5", **GUIDE)
         ax.axhline(0.5, **GUIDE)
         ax.set(title=title, xlabel=xlabel, ylabel=ylabel, xlim=(0, 1), ylim=(0, 1), aspect=1)
     _legend(figure, 2)
+
+
+def shift(figure: Any, charts: Mapping[str, Sequence[np.ndarray]]) -> None:
+    scatter(figure, charts, "confidence in the gold label, partial input", "confidence in the gold label, full input")
+
+
+def old_label(figure: Any, charts: Mapping[str, Sequence[np.ndarray]]) -> None:
+    scatter(figure, charts, "confidence in the old label, before the edit", "confidence in the old label, after it")
 
 
 def ternary(figure: Any, points: Mapping[str, np.ndarray], labels: Sequence[str]) -> None:

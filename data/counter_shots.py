@@ -34,9 +34,10 @@ def main() -> None:
     add("--against", type=cli.number(int, 0, 16), default=8, metavar="N", help="how many go against overlap")
     add("--out", required=True, help="the file to write", **cli.FILE)
     args = parser.parse_args()
-    check_output(args.out, args.overwrite)
     _, splits = load_splits(TASKS["mnli"], data_dir=args.data_dir, shots=16, seed=args.seed)
-    pool = read_examples(args.data_dir / "mnli/train.jsonl", TASKS["mnli"])
+    pool_file = args.data_dir / "mnli/train.jsonl"
+    check_output(args.out, args.overwrite, [pool_file, *splits.files])
+    pool = read_examples(pool_file, TASKS["mnli"])
     write_jsonl(args.out, counter_shots(splits.train, pool, args.seed, args.against))
 
 

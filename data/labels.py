@@ -99,7 +99,7 @@ def better_map(given: Sequence[str], read_as: Sequence[str], gold: Sequence[str]
     return f"scores {now:.1f}, but {best:.1f} with its classes in another order: {flag}"
 
 
-def note_better_numbering(given: Sequence[str], lines: Sequence[Mapping[str, str]], model: object) -> None:
+def note_better_numbering(given: Sequence[str], lines: Sequence[Mapping[str, str]], model: str) -> None:
     """Class numbers mean nothing by themselves, so warn if another order fits far better. `given` is before any map."""
     if given and all(map(is_numbered, set(given))):
         better = better_map(given, [line["prediction"] for line in lines], [line["label"] for line in lines])

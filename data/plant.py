@@ -36,11 +36,12 @@ def main() -> None:
     add("--train-size", default=6400, help="training rows", **cli.COUNT)
     add("--test-size", default=700, help="test rows", **cli.COUNT)
     args = parser.parse_args()
-    train = sample(read_examples(args.data_dir / "snli/train.jsonl", TASKS["snli"]), args.train_size)
-    test = sample(read_examples(args.data_dir / "snli/test.jsonl", TASKS["snli"]), args.test_size)
+    sources = args.data_dir / "snli/train.jsonl", args.data_dir / "snli/test.jsonl"
+    train = sample(read_examples(sources[0], TASKS["snli"]), args.train_size)
+    test = sample(read_examples(sources[1], TASKS["snli"]), args.test_size)
     files = {"train": plant(train, 0.9, 0), "test": plant(test, 0.9, 1), "challenge": plant(test, 1 / 3, 2)}
     for name in files:
-        check_output(args.out / f"{name}.jsonl", args.overwrite)
+        check_output(args.out / f"{name}.jsonl", args.overwrite, sources)
     for name, rows in files.items():
         write_jsonl(args.out / f"{name}.jsonl", rows)
 

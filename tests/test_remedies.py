@@ -1,6 +1,7 @@
 """The remedies, held to their formulas; and `compare`, on cases whose truth is known."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -222,15 +223,25 @@ def test_debias_keeps_a_loss_and_weights_of_your_own(remedy, expected):
         training_examples(replace(method, loss=logits), splits)
 
 
-def test_a_planted_word_names_the_label_except_in_the_challenge_file(corpora, tmp_path):
-    flags = ["data/plant.py", "--data-dir", corpora, "--out", tmp_path]
+def test_a_planted_word_names_the_label_except_in_the_challenge_file(tmp_path):
+    rows = [{"premise": "p", "hypothesis": "h", "label": NLI[n % 3]} for n in range(3000)]
+    for name in ("train", "test"):
+        put(tmp_path / f"snli/{name}.jsonl", rows)
+    flags = ["data/plant.py", "--data-dir", tmp_path, "--test-size", 3000, "--out", tmp_path]
     ok(*flags)
-    for name, expected in {"train": 0.9, "challenge": 1 / 3}.items():
-        tags = [
-            (row["hypothesis"].split(",")[0].lower(), TAGS[row["label"]]) for row in jsonl(tmp_path / f"{name}.jsonl")
-        ]
-        hits = [tag == its_own for tag, its_own in tags if tag in TAGS.values()]
-        assert (len(hits) / len(tags), np.mean(hits)) == pytest.approx((0.8, expected), abs=0.12)
+    for name, expected in {"train": 0.9, "test": 0.9, "challenge": 1 / 3}.items():
+        tagged = [row for row in jsonl(tmp_path / f"{name}.jsonl") if row["hypothesis"] != "h"]
+        hits = [row["hypothesis"].lower().startswith(TAGS[row["label"]]) for row in tagged]
+        assert (len(tagged) / 3000, np.mean(hits)) == pytest.approx((0.8, expected), abs=0.03)
     assert "exists" in refused(*flags)
     ok(*flags, "--overwrite", "--train-size", 9)
     assert len(jsonl(tmp_path / "train.jsonl")) == 9
+
+
+@pytest.mark.parametrize(
+    ("script", "out"),
+    [("plant", "snli"), ("counter_shots", "mnli/train.jsonl"), ("counter_shots", "mnli/16-42/train.jsonl")],
+)
+def test_made_rows_never_replace_the_rows_that_they_are_made_from(corpora, tmp_path, script, out):
+    data = shutil.copytree(corpora, tmp_path / "corpora")
+    assert "also an input" in refused(f"data/{script}.py", "--data-dir", data, "--out", data / out, "--overwrite")
