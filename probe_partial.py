@@ -95,7 +95,7 @@ def shift(args: Namespace) -> None:
     of_full = temperatures(args, args.predictions, args.dev)
     x, y = confidence.gold_confidence(partial, of_partial), confidence.gold_confidence(full, of_full)
     if args.figure:
-        figures.save(args.figure, figures.scatter, {"": (x, y)}, *figures.SHIFT_AXES)
+        figures.save(args.figure, figures.shift, {"": (x[0], y[0])})
     fitted = confidence.temperature_table(args.partial + args.predictions, of_partial + of_full)
     show([confidence.shift_table(partial, full, x, y), fitted], args.json)
 
@@ -126,7 +126,7 @@ def score_edits(args: Namespace) -> None:
             raise InputError(f"--ternary needs three labels, and the model has {len(labels)}; use --figure")
         figures.save(args.ternary, figures.ternary, edits.simplex_points(before[0], after[0], fitted[0]), labels)
     if args.figure:
-        figures.save(args.figure, figures.scatter, {"": (x, y)}, *figures.EDIT_AXES)
+        figures.save(args.figure, figures.old_label, {"": (x[0], y[0])})
     show([accuracy, edits.old_label_table(x, y), confidence.temperature_table(args.predictions, fitted)], args.json)
 
 

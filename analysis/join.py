@@ -20,7 +20,7 @@ def load(
     return join([read_labels(path, label_map, prediction_map) for path in paths], paths, data)
 
 
-def join(models: Sequence[Lines], names: Sequence[object], data: list[Row] | None = None) -> list[Lines]:
+def join(models: Sequence[Lines], names: Sequence[str | Path], data: list[Row] | None = None) -> list[Lines]:
     """Each model's lines with gold labels, in one order: that of `data`, or else of the first model that has labels."""
     rows = data or max(models, key=lambda lines: "label" in lines[0])
     for row in rows:
@@ -42,7 +42,7 @@ def join(models: Sequence[Lines], names: Sequence[object], data: list[Row] | Non
     return joined
 
 
-def _check_labels(models: Sequence[Lines], names: Sequence[object], rows: list[Row]) -> None:
+def _check_labels(models: Sequence[Lines], names: Sequence[str | Path], rows: list[Row]) -> None:
     """Refuse models of different tasks, and answers that are no label: either would only show as a poor accuracy."""
     gold = {row["label"] for row in rows}
     scored = {label for lines in models for label in lines[0].get("logits", ())}
@@ -59,7 +59,7 @@ def _check_labels(models: Sequence[Lines], names: Sequence[object], rows: list[R
             if line["prediction"] not in known:
                 cause = unknown_label(line["prediction"], sorted(known), "--prediction-map or --label-map")
                 raise InputError(f"{line.where}: {cause}")
-        note_better_numbering([line.get("as given", "") for line in lines], lines, name)
+        note_better_numbering([line.get("as given", "") for line in lines], lines, str(name))
 
 
 def column(lines: Sequence[Row], key: str) -> np.ndarray:

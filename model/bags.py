@@ -103,7 +103,7 @@ def held_out_logits(
 def folds_by_context(contexts: np.ndarray, folds: int, seed: int) -> Iterator[np.ndarray]:
     """For each fold, which rows are held out. Labels play no part.
 
-    `contexts` has a number from 0 for each row, which equal contexts share. With only one, there is no fold.
+    `contexts` has a number from 0 for each row, which equal contexts share. With only one context, there is no fold.
     """
     fold_of = np.random.RandomState(seed).permutation(contexts.max() + 1)[contexts] % folds
     for fold in np.unique(fold_of):

@@ -10,6 +10,7 @@ import pytest
 from conftest import call, first, put
 
 from audit import InputError, audit
+from auditing.baselines import Baselines
 from benchmarks import planted
 from benchmarks.audit_rates import VOCABULARY, as_function, cue_in, make_rows, perfect, questions
 from data.sampling import stable_hash
@@ -295,7 +296,8 @@ def test_a_named_word_is_tried_even_on_few_rows(review_models):
 
 
 @pytest.mark.parametrize(("leak", "expected"), [(1, "yes"), (0, "none_found")])
-def test_with_many_labels_the_commonest_ngrams_still_show_a_leak(leak, expected):
+def test_with_many_labels_the_commonest_ngrams_still_show_a_leak(monkeypatch, leak, expected):
+    monkeypatch.setattr("auditing.baselines._MOST_WEIGHTS", 60 * 500)  # room for 500 of some 70,000 n-grams
     rng, rows = random.Random(0), []
     for n in range(6000):
         label = rng.randrange(60)
@@ -303,6 +305,7 @@ def test_with_many_labels_the_commonest_ngrams_still_show_a_leak(leak, expected)
         rows.append({"context": f"c{n}", "target": " ".join(words), "label": f"class{label}"})
     found = audit(rows[:4000], rows[4000:], **PAIR)
     assert found.data_has_shortcuts == expected and (found.partial_input_accuracy > 90) == leak
+    assert 200 < Baselines(found.data, [], 0)._bags(["target"]).size <= 500
 
 
 def test_a_guess_that_is_barely_above_chance_does_not_lead_the_answer():

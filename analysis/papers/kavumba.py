@@ -61,15 +61,15 @@ def _by_heuristic(results: Results, name: str, shuffled: bool) -> Iterator[figur
 
 def figure_2a(results: Results) -> Section:
     """K Figure 2a: context cues. Prompts of 16 examples a label, on HANS"""
+    others = {}
+    if "lm-bff-mnli" in results.facts.get("aliases", ()):
+        others["MNLI, with LM-BFF's template"] = "lm-bff-mnli"
+    yield from _on_hans(results, PROMPTS, "zero-shot-nli", others)
     bars: list[figures.Bar] = []
     for name in PROMPTS:
         with suppress(Missing):
             bars += _by_heuristic(results, name, False)
     yield figures.bars, bars
-    others = {}
-    if "lm-bff-mnli" in results.facts.get("aliases", ()):
-        others["MNLI, with LM-BFF's template"] = "lm-bff-mnli"
-    yield from _on_hans(results, PROMPTS, "zero-shot-nli", others)
 
 
 def table_4(results: Results) -> Section:
@@ -196,16 +196,15 @@ def table_3(results: Results) -> Section:
 
 def figure_3(results: Results) -> Section:
     """K Figure 3 and Appendix E: attention for two pairs with like words. Only the first is entailed"""
+    tuned, untuned = (read_json(results.runs(f"attention-{x}")[0] / "attention.json") for x in ("tuned", "untuned"))
     rows = []
-    for name in ("tuned", "untuned"):
-        saved = read_json(results.runs(f"attention-{name}")[0] / "attention.json")
+    for name, saved in {"tuned": tuned, "untuned": untuned}.items():
         layers = saved["tables"][0]["rows"]  # the last is their mean
         rows += [[name, *row.values(), " / ".join(saved["predictions"])] for row in layers[:2] + layers[2:][-2:]]
-        if name == "tuned":
-            depth = len(saved["maps"][0])
-            yield figures.attention, saved["maps"], saved["tokens"], [1, 2, depth]
-            yield figures.attention, saved["maps"], saved["tokens"], range(1, depth + 1)
     yield Table("Overlap of attention (100 is identical)", ["model", *layers[0], "predictions"], rows)
+    depth = len(tuned["maps"][0])
+    yield figures.attention, tuned["maps"], tuned["tokens"], [1, 2, depth]
+    yield figures.attention, tuned["maps"], tuned["tokens"], range(1, depth + 1)
 
 
 def hans_curve(results: Results) -> Section:

@@ -1,6 +1,6 @@
 """The report's files: its pages, each table as CSV and LaTeX, and each figure as PNG and PDF."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from fnmatch import filter as matching
 from pathlib import Path
@@ -45,26 +45,27 @@ def _footer(results: Results) -> str:
     return f"<sub>{' '.join(lines)}</sub>\n" if lines else ""
 
 
-def write_section(tables: list[Table], drawings: list[Any], key: str, out: Path, warning: str) -> Iterator[str]:
-    """Write a section's files, remove those that it no longer has, and yield its Markdown."""
-    current = set()
+def write_section(tables: list[Table], drawings: list[Any], key: str, out: Path, warning: str) -> list[str]:
+    """Write a section's files, remove those that it no longer has, and return its Markdown."""
+    page, current = [], set()
     for n, table in enumerate(tables, 1):
         table = replace(table, notes=[*table.notes, warning]) if warning else table
         name = f"tables/{key}-{n}" if n > 1 else f"tables/{key}"
         write_text(out / f"{name}.csv", to_csv(table))
         write_text(out / f"{name}.tex", to_latex(table))
         current.add(out / name)
-        yield render(table, markdown=True) + f"\n[CSV]({name}.csv), [LaTeX]({name}.tex)\n"
+        page.append(render(table, markdown=True) + f"\n[CSV]({name}.csv), [LaTeX]({name}.tex)\n")
     for n, (draw, *arguments) in enumerate(drawings, 1):
         name = f"figures/{key}-{n}" if n > 1 else f"figures/{key}"
         if arguments[0]:  # a chart whose runs are all missing has no bars
             for suffix in ("png", "pdf"):
                 figures.save(out / f"{name}.{suffix}", draw, *arguments, title=warning)
             current.add(out / name)
-            yield f"![{key}]({name}.png)\n\n[PDF]({name}.pdf)\n"
+            page.append(f"![{key}]({name}.png)\n\n[PDF]({name}.pdf)\n")
     for path in [*out.glob(f"[tf]*s/{key}.*"), *out.glob(f"[tf]*s/{key}-[0-9].*")]:
         if path.with_suffix("") not in current:
             path.unlink()
+    return page
 
 
 def write_page(path: Path, opening: str, builders: Builders, results: Results) -> dict[str, list[Table]]:
@@ -80,7 +81,7 @@ def write_page(path: Path, opening: str, builders: Builders, results: Results) -
         except Missing:
             parts = [Table(key, ["result"], [[MISSING]])]
         tables[key] = [part for part in parts if isinstance(part, Table)]
-        drawings = [part for part in parts if isinstance(part, tuple)]
+        drawings = [part for part in parts if not isinstance(part, Table)]
         page.append(f"## {build.__doc__}\n")
         page += write_section(tables[key], drawings, key, path.parent, warning)
         page.append(_footer(results))

@@ -19,6 +19,7 @@ from data.runs import Record, differences, read_run
 PAPERS = read_json(Path(__file__).with_name("papers.json"))
 MISSING = "missing"
 # A section of a page yields its tables and figures. A figure is a function of analysis/figures.py, and its arguments.
+# The page shows the tables first. If the section raises Missing, it shows nothing of it but that word.
 Section = Iterator[Table | tuple[Any, ...]]
 # What may differ between two runs that are averaged. A few-shot seed has training and development rows of its own.
 _MAY_DIFFER = {"--seed", "--precision", "--device", "--no-save", "--watch", "--dev-limit", "--train"}

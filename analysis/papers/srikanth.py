@@ -48,8 +48,8 @@ def figure_2(results: Results) -> Section:
     for task, name in SETS.items():
         partial, full, x, y = calibrated(results, task)
         yield replace(confidence.shift_table(partial, full, x, y), title=name)
-        charts[name] = x, y
-    yield figures.scatter, charts, *figures.SHIFT_AXES
+        charts[name] = x[0], y[0]
+    yield figures.shift, charts
 
 
 def section_4(results: Results) -> Section:
@@ -112,7 +112,7 @@ def figure_3(results: Results) -> Section:
     """S Figure 3: confidence in the old label, before and after the edit"""
     x, y = edits.old_label_confidence(*edited(results, "full-dsnli", "dsnli"), temperatures(results, "full-dsnli"))
     yield edits.old_label_table(x, y)
-    yield figures.scatter, {SETS["dsnli"]: (x, y)}, *figures.EDIT_AXES
+    yield figures.old_label, {SETS["dsnli"]: (x[0], y[0])}
 
 
 def figures_5_7(results: Results) -> Section:
