@@ -1,6 +1,6 @@
 """The tables and figures of Kavumba et al. 2022 (K), and three results that it lacks. A docstring is a heading."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -114,7 +114,7 @@ def table_1(results: Results) -> Section:
     yield Table("Controls", ["test set", "majority", "n-grams", "fastText (Gururangan et al. 2018)"], controls)
 
 
-def _controls(results: Results, title: str, cases: Iterable[tuple[str, str, str]], untuned: str) -> Table:
+def _controls(results: Results, title: str, cases: list[tuple[str, str, str]], untuned: str) -> Table:
     """The gap of each (tuned kind, test file, kind that splits it), beside two gaps that no tuning made."""
 
     def cells(kind: str, file: str, by: str) -> list[Cell]:
@@ -150,9 +150,10 @@ def split_bars(
 ) -> Iterator[figures.Bar]:
     """The two bars of one (kind, test file, kind that splits it), or none if a run is missing."""
     kind, file, by = case
+    chance = 100 / 3 if "nli-" in file else 50
     with suppress(Missing):
         for half, ours, theirs in zip(hans.HALVES, Split(results, file, by).accuracies(kind), paper, strict=False):
-            yield figures.Bar(panel, group, half, ours, mean_of(theirs), 100 / 3 if "nli-" in file else 50)
+            yield figures.Bar(panel, group, half, ours, mean_of(theirs), chance)
 
 
 def figure_2b(results: Results) -> Section:
@@ -220,12 +221,14 @@ def hans_curve(results: Results) -> Section:
     names = [*hans.HALVES, "AUC", *(f"{half}, threshold moved" for half in hans.HALVES)]
     text = "Threshold moved: the model of step 0, made to say entailment as often as the model of that step."
     yield Table(f"On {len(models[0])} pairs", ["step", *names], rows, [text])
-    yield figures.curves, steps, {name: [row[n].value for row in rows] for n, name in enumerate(names, 1)}
+    series = {name: [row[n].value for row in rows] for n, name in enumerate(names, 1)}
+    yield figures.curves, steps, series
 
 
 def large_prompt(results: Results) -> Section:
     """Not in the papers: roberta-large with LM-BFF's template, beside a fully trained classifier"""
-    return _on_hans(results, {"MNLI": "large-prompt-mnli"}, "large-zero-shot", {"roberta-large-mnli": "large-mnli"})
+    others = {"roberta-large-mnli": "large-mnli"}
+    return _on_hans(results, {"MNLI": "large-prompt-mnli"}, "large-zero-shot", others)
 
 
 def large_split(results: Results) -> Section:

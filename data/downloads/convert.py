@@ -81,7 +81,10 @@ def hans(find: Find) -> Converted:
     path = find("heuristics_evaluation_set.txt")
     if path:
         keys = ("id", *HANS.fields, "label", "heuristic", "subcase")
-        yield "hans/test", [example(**{key: row[key] for key in keys}) for row in read_examples(path, HANS)]
+        rows = []
+        for row in read_examples(path, HANS):
+            rows.append(example(**{key: row[key] for key in keys}))
+        yield "hans/test", rows
 
 
 def copa(find: Find) -> Converted:
