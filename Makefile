@@ -1,18 +1,21 @@
-# The experiments of K (Kavumba et al. 2022) and S (Srikanth and Rudinger 2022). `make help` lists the targets.
-# make calls a run's script every time. The script returns at once if that very run is finished, even by other code.
+# The experiments of Kavumba et al. 2022 (k- and K_) and Srikanth and Rudinger 2022 (s- and S_). See `make help`.
+# make calls a run's script every time. The script returns at once if that very run is finished. If other code made the
+# run, it stops: AGAIN=1 then trains anew, and ANY_CODE=1 keeps the run.
 
 DATA = corpora
 RUNS = runs/$(SCALE)
-RESULTS = results/$(SCALE)
+# Your tables go to RESULTS, from your runs alone. Only `make publish` copies runs into the committed results.
+RESULTS = results/local/$(SCALE)
+PUBLISHED = results/$(SCALE)
 PRECISION = auto
 
 .DEFAULT_GOAL = help
-include development.mk
+include tools/development.mk
 
 # ---- Scales. `paper` is each paper's own settings; the other two shrink them.
 
 # Only torch knows whether it can use a card. It is asked only where there is one, since it takes seconds to start.
-usable_gpu = $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && $(MAKE) -sf development.mk PYTHON=$(PYTHON) runtime >&2 && \
+usable_gpu = $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && $(MAKE) -sf tools/development.mk PYTHON=$(PYTHON) runtime >&2 && \
                $(PYTHON) -c 'import torch; torch.ones(1, device="cuda").sum().item(); print("yes")' 2>/dev/null)
 SCALE ?= $(if $(filter yes,$(usable_gpu)),paper,cpu)
 SCALE := $(SCALE)
@@ -70,16 +73,14 @@ else ifneq ($(SCALE),paper)
 $(error SCALE is "$(SCALE)"; use smoke, cpu or paper)
 endif
 
-# At the paper scale, K's tables take the NLI template that K prints, and LM-BFF's stands beside it. One seed of those
-# prompts gives the curve and the attention maps too. ALIASES tells the report which runs it is to take for a kind.
+# At the paper scale, the tables take the NLI template that Kavumba et al. print, and LM-BFF's stands beside it. One seed
+# of those prompts gives the curve and the attention maps too.
 ifeq ($(SCALE),paper)
 NLI = printed
 PATTERN = printed
 CURVE = printed-mnli.42
 nli_controls = zero-shot-printed.42 $(call seeds,prompt-mnli,$(K_SEEDS))
 large_prompts = prompt-mnli.42 zero-shot-nli.42
-ALIASES = --aliases 'prompt-mnli=printed-mnli.*, prompt-snli=printed-snli.*, zero-shot-nli=zero-shot-printed.42, \
-  lm-bff-mnli=prompt-mnli.*, large-prompt-mnli=prompt-mnli.42, large-zero-shot=zero-shot-nli.42, curve=$(CURVE)'
 prompt-mnli.42 printed-mnli.42: watch = --watch $(hans) --dev-limit 300
 else
 NLI = prompt
@@ -89,7 +90,7 @@ nli_controls = zero-shot-nli.42
 large_prompts = large-prompt-mnli.42 large-zero-shot.42
 endif
 
-$(foreach name,DATA RUNS RESULTS REMEDIES,$(if $(word 2,x$($(name))x), \
+$(foreach name,DATA RUNS RESULTS PUBLISHED REMEDIES,$(if $(word 2,x$($(name))x), \
   $(error $(name)="$($(name))" holds a space, which make can't handle; use a path or a link without one)))
 
 # ---- Data. data.prepare fetches only what is missing.
@@ -111,16 +112,16 @@ $(SETS): get-%: runtime
 	@$(PYTHON) -m data.prepare $* --data-dir $(DATA)
 endif
 
-# ---- Runs. The run KIND.SEED is made in $(RUNS)/KIND.SEED, and its predictions are archived as soon as it ends.
+# ---- Runs. The run KIND.SEED is made in $(RUNS)/KIND.SEED.
 
 seed = $(subst .,,$(suffix $@))
 weights = --no-save
 $(CURVE): weights =
-this_run = $(weights) --seed $(seed) --data-dir $(DATA) $(LIMITS) $(watch) --precision $(PRECISION) \
-           --out $(RUNS)/$@ --set-aside --any-code $(if $(AGAIN),--again)
-archive = $(PYTHON) report.py --runs $(RUNS) --out $(RESULTS) --archive-only $@
-prompt = $(PYTHON) train_prompt.py $(strip $1 $(this_run)) && $(archive)
-head = $(PYTHON) train_head.py $(strip $1 $(this_run)) && $(archive)
+any_code = $(if $(filter-out 0,$(ANY_CODE)),--any-code)
+if_there = --set-aside $(or $(any_code),--same-code) $(if $(filter-out 0,$(AGAIN)),--again)
+this_run = $(weights) --seed $(seed) --data-dir $(DATA) $(LIMITS) $(watch) --precision $(PRECISION) --out $(RUNS)/$@ $(if_there)
+prompt = $(PYTHON) train_prompt.py $(strip $1 $(this_run))
+head = $(PYTHON) train_head.py $(strip $1 $(this_run))
 
 few_shot = --shots 16 --steps $(NLI_STEPS)
 on_hans = --model $(K_MODEL) --eval-shuffled $(hans) --eval $(hans)
@@ -182,26 +183,17 @@ large-zero-shot.%: get-mnli get-hans
 large-mnli.%: get-mnli get-hans get-edits
 	$(call head,--task mnli --model $(LARGE_MNLI) --steps 0 --eval $(mnli) $(hans) $(snli_edits))
 
-# The attention maps and the audits take seconds, and are made anew each time.
-attention = $(PYTHON) plot_attention.py $1 --layers all --out $(RUNS)/$@/attention.png --json $(RUNS)/$@/attention.json && $(archive)
-audit = $(PYTHON) audit.py --train $(DATA)/$1/train.jsonl --test $(DATA)/$1/$2.jsonl --context premise --target hypothesis \
-        --predictions $(patsubst %,$(RESULTS)/runs/%/predictions/$1-$2.jsonl.gz,$(call seeds,$(NLI)-$1,$(K_SEEDS))) \
-        $(filter --eval-limit=%,$(subst --eval-limit ,--eval-limit=,$(LIMITS))) --out $(RUNS)/$@ > /dev/null && $(archive)
-seeds = $(foreach seed,$2,$(addsuffix .$(seed),$1))
+# The attention maps take seconds, and are made anew each time.
+attention = $(PYTHON) plot_attention.py $1 --out $(RUNS)/$@/attention.png --json $(RUNS)/$@/attention.json
 
 attention-tuned.42: $(CURVE)
 	$(call attention,--model $(RUNS)/$(CURVE))
 attention-untuned.42: get-mnli
 	$(call attention,--model $(K_MODEL) --pattern $(PATTERN))
-audit-mnli-matched.42: $(call seeds,$(NLI)-mnli,$(K_SEEDS))
-	$(call audit,mnli,matched)
-audit-mnli-mismatched.42: $(call seeds,$(NLI)-mnli,$(K_SEEDS))
-	$(call audit,mnli,mismatched)
-audit-snli-test.42: $(call seeds,$(NLI)-snli,$(K_SEEDS))
-	$(call audit,snli,test)
 
 # ---- Tables and figures: each is a target, and needs these runs.
 
+seeds = $(foreach seed,$2,$(addsuffix .$(seed),$1))
 nli_prompts = $(call seeds,$(NLI)-mnli $(NLI)-snli,$(K_SEEDS)) $(nli_controls)
 copa_prompts = $(foreach p,$(COPA_PATTERNS),zero-shot-copa-$p.42 $(call seeds,copa-32-$p,$(K_SEEDS)) \
                  $(call seeds,copa-8-$p copa-16-$p copa-64-$p copa-96-$p copa-100-$p,$(K_FEW_SEEDS)))
@@ -210,9 +202,8 @@ hypothesis_only = $(call seeds,hypothesis-mnli hypothesis-snli,$(K_FEW_SEEDS)) n
 snli_heads = $(call seeds,full-snli partial-snli,$(S_SEEDS)) ngrams-full-snli.42 ngrams-partial-snli.42
 dsnli_heads = $(call seeds,full-dsnli partial-dsnli,$(S_SEEDS)) ngrams-full-dsnli.42 ngrams-partial-dsnli.42
 attention_maps = attention-tuned.42 attention-untuned.42
-audits = audit-mnli-matched.42 audit-mnli-mismatched.42 audit-snli-test.42
 EVERY_RUN = $(nli_prompts) $(snli_heads) $(dsnli_heads) $(hypothesis_only) $(shuffled_copa) $(copa_prompts) \
-            $(CURVE) $(attention_maps) $(large_prompts) large-mnli.42 $(audits)
+            $(CURVE) $(attention_maps) $(large_prompts) large-mnli.42
 
 k-figure-2a k-table-4 k-table-5 k-figure-4 fewshot: $(nli_prompts)
 k-table-1: $(hypothesis_only)
@@ -234,22 +225,31 @@ all: $(EVERY_RUN)
 TABLES = k-table-1 k-section-3-1 k-figure-2a k-table-2 k-table-6 k-figure-2b k-table-3 k-table-4 k-figure-3 k-table-5 \
          k-figure-4 s-table-1 s-figure-2 s-section-4 s-table-2 s-table-3 s-figure-3 s-figures-5-7 s-table-4 \
          hans-curve large-prompt large-split large-edits
-report = $(PYTHON) report.py --runs $(RUNS) --out $(RESULTS) --data-dir $(DATA) --archive $(ALIASES) --expect $(sort $(EVERY_RUN))
+report = $(PYTHON) report.py --runs $(RUNS) --data-dir $(DATA) $(any_code)
+papers_report = $(report) --expect $(sort $(EVERY_RUN))
+# These look at the disk only when a recipe runs, so they see the runs that this very make has finished.
+finished = $(notdir $(patsubst %/run.json,%,$(shell ls $(RUNS)/*/run.json 2>/dev/null)))
+has_paper_runs = $(filter-out remedy-%,$(finished))
+has_remedy_runs = $(filter remedy-%,$(finished))
 
 $(TABLES): plots
-	@$(report) --show $@
+	@$(papers_report) --out $(RESULTS) --show $@
 fewshot: plots
-	@$(report) --show k-figure-2a k-table-4 k-table-5
+	@$(papers_report) --out $(RESULTS) --show k-figure-2a k-table-4 k-table-5
 all report: plots
-	@$(report)
+	@$(if $(has_paper_runs),$(papers_report) --out $(RESULTS),$(PYTHON) report.py --runs $(PUBLISHED)/runs --out $(PUBLISHED))
+publish: plots
+	@$(if $(finished),,echo 'error: $(RUNS) holds no finished run to publish; make one first' >&2; exit 1)
+	@$(if $(has_paper_runs),$(papers_report) --publish --out $(PUBLISHED))
+	@$(if $(has_remedy_runs),$(remedies_report) --publish --out $(PUBLISHED_REMEDIES))
 
-include remedies.mk
+include tools/remedies.mk
 
 # ---- The demo, and help.
 
 DEMO = runs/demo
 demo_run = $(PYTHON) train_prompt.py --task mnli --train data/demo/train.jsonl --dev data/demo/dev.jsonl --model $(BASE) \
-           --precision $(PRECISION) --eval data/demo/hans.jsonl --no-save --set-aside
+           --precision $(PRECISION) --eval data/demo/hans.jsonl --no-save $(if_there)
 
 # The settings are for teaching: a rate at which 40 steps fit the 48 pairs.
 demo: runtime
@@ -265,7 +265,8 @@ help:
 	@echo 'make demo       prompt-tune roberta-base on built-in data, and watch it fail on HANS-style pairs'
 	@echo 'make all        every table and figure of both papers, in $(RESULTS)/README.md'
 	@echo "make fewshot    Kavumba et al.'s HANS results alone"
-	@echo 'make report     rebuild the report from finished runs, and the committed ones for the rest'
+	@echo 'make report     rebuild that report from your finished runs; if you have none, rebuild the committed one'
+	@echo 'make publish    copy your runs into the committed results in $(PUBLISHED), and rebuild those pages'
 	@echo 'make remedies   do the remedies do more than move a threshold? In $(REMEDIES)/README.md'
 	@echo 'make test       the tests;  make lint: ruff and mypy;  make test-versions: on other versions'
 	@echo 'make bench      speed against transformers;  make gpu-check: the CUDA tests and that benchmark'
@@ -274,10 +275,11 @@ help:
 	@echo 'One run, with any seed, such as: make prompt-mnli.87;  make list names those of the tables'
 	@echo 'Settings: SCALE=$(SCALE) (smoke, cpu or paper) PYTHON=$(PYTHON) PRECISION=$(PRECISION)'
 	@echo '          DATA=$(DATA) RUNS=$(RUNS) RESULTS=$(RESULTS)'
+	@echo 'After an edit to the code: AGAIN=1 trains the runs anew, and ANY_CODE=1 keeps them'
 
 ifneq ($(filter-out help list,$(MAKECMDGOALS)),)
 $(info SCALE=$(SCALE))
 endif
 
-.PHONY: help list all fewshot report demo $(SETS) $(TABLES)
+.PHONY: help list all fewshot report publish demo $(SETS) $(TABLES)
 .SUFFIXES:

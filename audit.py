@@ -10,18 +10,17 @@ Writes OUT/report.html, report.md, audit.json and rows.csv. The first question t
 In Python: from audit import audit, or once installed, from cueless.audit import audit.
 """
 
-import gc
 import inspect
 import sys
 from argparse import Namespace
 from typing import Any
 
-from auditing.demo import demo
-from auditing.inputs import files_in
-from auditing.report import folder
-from auditing.run import audit
 from data import cli
 from data.cli import InputError
+from extras.audit.demo import demo
+from extras.audit.inputs import files_in
+from extras.audit.report import folder
+from extras.audit.run import audit
 
 __all__ = ["InputError", "audit"]
 FAILED = 3  # the status of --fail-if; a mistake in the input gives 1 or 2
@@ -79,15 +78,6 @@ def parse_args() -> Namespace:
 
 def main() -> None:
     args = parse_args()
-    gc.disable()  # the rows all live to the end, so looking for garbage among them only takes time
-    try:
-        run_audit(args)
-    finally:
-        gc.freeze()  # the same goes for the search that Python makes as it exits
-        gc.enable()
-
-
-def run_audit(args: Namespace) -> None:
     folder.check_folder(args.out, [*files_in(args.train), *files_in(args.test), *(args.predictions or ())])
     if args.demo:
         found = demo(args.seed)

@@ -15,7 +15,8 @@ from data import cli
 from data.cli import InputError
 from data.files import check_apart, check_output, write_jsonl, write_text
 from data.formats.sheet import csv_text
-from data.predictions import Lines, beside, predict_rows
+from data.prediction_files import beside
+from data.predictions import Lines, predict_rows
 from data.reader import read_examples
 from data.sampling import sample, shuffle_words
 from data.tasks import HANS, NLI, Row

@@ -17,8 +17,9 @@ from data import cli
 from data.cli import InputError
 from data.files import check_apart
 from data.reader import typed_example
-from data.runs import Record
+from data.runs import RunInfo
 from data.tasks import TASKS, Row
+from model.templates import NLI_TEMPLATES, NLI_VERBALIZER
 from running.hub import locate_roberta
 from running.saved import Saved, open_model
 
@@ -65,9 +66,11 @@ def main() -> None:
     if source.run or source.labels:
         saved = open_model(args.model)
     else:
-        from model.prompt import NLI_TEMPLATES, NLI_VERBALIZER  # it imports torch, which --help should not wait for
-
-        prompt: Record = {"template": NLI_TEMPLATES[args.pattern], "verbalizer": NLI_VERBALIZER, "decoding": "one-pass"}
+        prompt: RunInfo = {
+            "template": NLI_TEMPLATES[args.pattern],
+            "verbalizer": NLI_VERBALIZER,
+            "decoding": "one-pass",
+        }
         prompt |= {"max_length": source.max_length, "input": "full", "seed": 0}
         saved = Saved(source, "prompt", TASKS["mnli"], prompt)
     rows = [typed_example(args.first, saved.task, "--first"), typed_example(args.second, saved.task, "--second")]
@@ -87,7 +90,8 @@ def main() -> None:
     notes = [f"Predictions: {predictions[0]} for the first input, {predictions[1]} for the second."]
     columns = ["layer", "shared tokens", "without <s> and </s>"]
     table = Table("Overlap of attention (100 is identical)", columns, cells, notes)
-    show([table], args.json, predictions=predictions, tokens=tokens, maps=means)
+    base_model = source.run["base_model"] if source.run else {"name": source.name, "revision": source.revision}
+    show([table], args.json, predictions=predictions, tokens=tokens, maps=means, base_model=base_model)
 
 
 if __name__ == "__main__":

@@ -13,9 +13,8 @@ from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
-from analysis import compare, confidence, edits, figures, gaps
+from analysis import confidence, edits, figures, gaps
 from analysis.join import column, has_logits, load, right
-from analysis.shifts import Side
 from analysis.tables import Table, add_json_flag, show
 from data import cli
 from data.cli import FILE, InputError, note
@@ -23,7 +22,8 @@ from data.files import check_apart, check_output, write_jsonl
 from data.formats.records import read_rows
 from data.formats.sheet import write_sheet
 from data.labels import label_name
-from data.predictions import Lines, beside, read_labels
+from data.prediction_files import beside, read_labels
+from data.predictions import Lines
 from data.reader import read_examples
 from data.sampling import sample
 from data.tasks import CUSTOM, HANS, TASKS, Row, Task, before_edit, is_edit, with_fields
@@ -153,7 +153,7 @@ def pick(args: Namespace) -> None:
         raise InputError(f"the models get too few rows of {args.data} right, so there is nothing to edit")
     proposed: list[str] = []
     if args.propose:
-        from running.propose import propose  # it imports torch
+        from extras.remedies.propose import propose  # it imports torch
 
         judge = open_model(args.propose, args.label_map, args.prediction_map)
         proposed = propose(picks, task, edit, judge, args.proposer, args.device, args.precision)
@@ -184,6 +184,9 @@ def agreement(args: Namespace) -> None:
 
 def compare_models(args: Namespace) -> None:
     """Did a remedy do more than shifting the old model's logits would? Ends with a verdict."""
+    from extras.remedies import compare
+    from extras.remedies.shifts import Side
+
     ordinary = args.before, args.after, args.bias
     challenge = args.challenge_before, args.challenge_after, args.challenge_bias
     if (any(challenge) or args.challenge_data) and list(map(len, challenge)) != list(map(len, ordinary)):

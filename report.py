@@ -1,5 +1,5 @@
 """Turn run folders into the papers' tables and figures: OUT/README.md, and a page for each paper.
-A run that --runs lacks is taken from the archive in OUT/runs, or else shown as missing. No model is loaded.
+Only the runs in --runs are read, and one that it lacks is shown as missing. No model is loaded.
 
     python report.py --runs results/cpu/runs --out results/cpu
 """
@@ -9,28 +9,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from analysis import hans
-from analysis.papers import claims, kavumba, openings, pages, remedies_page, srikanth
-from analysis.papers.archive import archive_run, find_runs
-from analysis.papers.results import PAPERS, Missing, Results, record
-from analysis.tables import Table, add_json_flag, show
+from analysis.papers import kavumba, pages, srikanth, summary
+from analysis.papers.publishing import publish
+from analysis.papers.results import PAPERS, Missing, Results, find_runs
+from analysis.tables import add_json_flag, show
 from data import cli
 from data.cli import InputError, note
-from data.files import check_apart, read_json, sha256, write_json
+from data.files import check_apart, sha256, write_json
 from data.formats.records import read_rows
 from data.formats.text import read_lines
 from data.reader import read_examples
 from data.tasks import HANS
-
-PAPER_PAGES: dict[str, tuple[str, pages.Builders]] = {  # by file name
-    "README": (openings.SUMMARY, claims.SECTIONS),
-    "kavumba": (openings.KAVUMBA, kavumba.SECTIONS),
-    "srikanth": (openings.SRIKANTH, srikanth.SECTIONS),
-    "runs": ("# What was run\n", {"runs": pages.runs}),
-}
-REMEDY_PAGES = {
-    "README": (openings.REMEDIES, remedies_page.SECTIONS),
-    "runs": PAPER_PAGES["runs"],
-}
 
 
 def parse_args() -> Namespace:
@@ -38,69 +27,75 @@ def parse_args() -> Namespace:
     add = parser.add_argument
     add("--runs", required=True, help="a folder of runs named KIND.SEED", **cli.DIR)
     add("--out", required=True, help="an earlier report there is replaced", **cli.DIR)
-    add("--data-dir", help="for quoted rows, sizes and kappa (default: as the archive has them)", **cli.DIR)
-    add("--expect", metavar="RUN", help="every run of the scale, so that a missing seed is named", **cli.MANY)
-    add("--aliases", type=cli.label_pairs, metavar="KIND=RUNS,...", help="other runs for a kind; * is any text")
+    add("--data-dir", help="for quoted rows, sizes and kappa; published runs have their own", **cli.DIR)
+    add("--expect", default=[], metavar="RUN", help="every run of the scale, to name missing seeds", **cli.MANY)
     tables = kavumba.SECTIONS | srikanth.SECTIONS
     add("--show", choices=tables, metavar="NAME", help="print these instead of the summary", **cli.MANY)
-    add("--archive", action="store_true", help="also copy the runs' records and compressed predictions to OUT/runs")
-    add("--archive-only", metavar="RUN", help="copy this one run there, and write no report")
+    add("--any-code", action="store_true", help="average seeds even if different code made them")
+    add("--publish", action="store_true", help="copy the runs into OUT/runs, and report on all that are there")
     add("--remedies", action="store_true", help="write the page of `make remedies` instead")
     add_json_flag(parser)
-    return parser.parse_args()
+    args = parser.parse_args()
+    if args.show and args.remedies:
+        parser.error("--show names the papers' tables; drop it, or --remedies")
+    return args
 
 
 def gather_facts(results: Results, data: Path) -> None:
-    """Note what the report needs from the data itself. Where a file is not there, the archived fact stays."""
+    """Note what the report needs from the data itself. Published sizes stay, since they describe the published runs."""
     facts = results.facts
     for name in PAPERS["s-table-4"]:
         if (data / f"{name}.jsonl").exists():
-            facts.setdefault("sizes", {})[name] = len(list(filter(str.strip, read_lines(data / f"{name}.jsonl"))))
+            size = len(list(filter(str.strip, read_lines(data / f"{name}.jsonl"))))
+            facts.setdefault("sizes", {}).setdefault(name, size)
     paths = {task: data / task / "validated.jsonl" for task in srikanth.SETS}
     if all(map(Path.exists, paths.values())):
         facts["validated"] = {}
         for task, path in paths.items():
             facts["validated"][task] = [f"{row['label']} {row['second_label']}" for row in read_rows(path)]
     with suppress(Missing):
-        path = data / "hans/test.jsonl"
-        if path.exists() and sha256(path) in record(results.runs("prompt-mnli")[0])["data"].values():
-            facts["mistakes"] = hans.mistakes(
-                results.get("prompt-mnli", "hans-test"), read_examples(path, HANS), 7
-            ).rows
+        path, prompts = data / "hans/test.jsonl", kavumba.nli_prompts(results, "mnli")
+        if path.exists() and sha256(path) in results.record(results.runs(prompts)[0])["data"].values():
+            facts["mistakes"] = hans.mistakes(results.get(prompts, "hans-test"), read_examples(path, HANS), 7).rows
 
 
 def main() -> None:
     args = parse_args()
-    readme, archive = args.out / "README.md", args.out / "runs"
-    if readme.exists() and not (readme.read_bytes().startswith(b"# Results") and (args.out / "tables").is_dir()):
+    readme, published = args.out / "README.md", args.out / "runs"
+    if readme.exists() and not (readme.read_bytes().startswith(b"# Results") and (args.out / "runs.md").exists()):
         raise InputError(f"{readme} is not an earlier report; choose another --out")
-    check_apart(args.json, *(args.out / f"{name}.md" for name in PAPER_PAGES), archive)
-    if args.archive_only:
-        return archive_run(args.runs / args.archive_only, archive)
-    local = {name: path for name, path in find_runs(args.runs).items() if name.startswith("remedy-") == args.remedies}
-    results = Results(local | find_runs(archive) | local)
-    if not (results.folders or args.expect):
-        raise InputError(f"--runs {args.runs} holds no run; run make all first")
+    check_apart(args.json, *(args.out / f"{name}.md" for name in ("README", "kavumba", "srikanth", "runs")), published)
+    runs = {name: path for name, path in find_runs(args.runs).items() if name.startswith("remedy-") == args.remedies}
+    if not runs:
+        raise InputError(f"--runs {args.runs} holds no run; run make {'remedies' if args.remedies else 'all'} first")
 
-    for folder in (archive, args.runs):
-        if (folder / "facts.json").exists():
-            results.facts = read_json(folder / "facts.json")
-    if args.expect:
-        results.facts |= {"expected": sorted(args.expect), "aliases": args.aliases or {}}
+    if args.publish:
+        publish(runs.values(), published)
+        if not (published / "facts.json").exists():
+            write_json(published / "facts.json", {})
+        results = Results(published, args.expect)
+    elif (published / "facts.json").exists() and published.resolve() != args.runs.resolve():
+        raise InputError(f"{args.out} holds published results; choose another --out or RESULTS, or add --publish")
+    else:
+        results = Results(args.runs, args.expect, args.any_code)
+        results.folders = {name: path for name, path in results.folders.items() if name in runs}
     if args.data_dir and (args.data_dir / "GENERATED").exists():  # tests/smoke.py leaves this mark
         results.facts["generated"] = True
     if args.data_dir and not args.remedies:
         gather_facts(results, args.data_dir)
-    if args.archive:
-        for folder in local.values():
-            archive_run(folder, archive)
-        write_json(archive / "facts.json", results.facts)
+    if args.publish:
+        write_json(published / "facts.json", results.facts)
 
-    tables: dict[str, list[Table]] = {}
-    own_pages = REMEDY_PAGES if args.remedies else PAPER_PAGES
-    for name, (opening, builders) in own_pages.items():
-        tables |= pages.write_page(args.out / f"{name}.md", opening, builders, results)
-    show([table for key in args.show or own_pages["README"][1] for table in tables[key]], args.json)
+    pages.write_page(args.out / "runs.md", "# What was run\n", {"runs": pages.runs}, results)
+    if args.remedies:
+        from extras.remedies import page
+
+        sections = pages.write_page(readme, page.OPENING, page.SECTIONS, results)
+        shown = list(sections)
+    else:
+        sections = summary.write_pages(args.out, results)
+        shown = args.show or ["headlines", "claims"]
+    show([table for key in shown for table in pages.tables_of(sections[key])], args.json)
     note(f"wrote {readme}")
 
 

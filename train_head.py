@@ -15,14 +15,15 @@ from analysis.tables import add_json_flag, metrics_table, show
 from data import cli
 from data.cli import COUNT, InputError, note, number
 from data.labels import is_numbered
-from data.runs import Record
+from data.runs import RunInfo
 from data.splits import Splits
 from data.tasks import CUSTOM, TASKS, Task, with_fields
 from model.changes import change_named
 from model.tokenizer import Tokenizer
 from running import flags
+from running.folder import Output, finished_run
 from running.hub import locate_roberta
-from running.ngram_run import run_ngrams
+from running.run_info import describe_run
 
 SRIKANTH = {"epochs": 2, "batch_size": 32, "lr": 2e-5}
 COPA = {"epochs": 10, "batch_size": 16, "lr": 1e-5}
@@ -44,8 +45,8 @@ def parse_args() -> Namespace:
     add("--batch-size", help="examples in an update (default: 32; COPA: 16)", **COUNT)
     add("--warmup", type=number(float, 0, 1), default=0.06, help="the share of the steps spent reaching --lr")
     add("--weight-decay", type=number(float, 0), default=0.0, metavar="X", help="except on biases and LayerNorm")
-    add("--eval-every", type=cli.count, default=0, metavar="STEPS", help="check this often; 0 is at the end")
-    add("--keep", choices=["best", "last"], default="last", help="the check with the best dev accuracy, or the last")
+    add("--eval-every", type=cli.count, default=0, metavar="STEPS", help="evaluate this often; 0 is at the end")
+    add("--keep", choices=["best", "last"], default="last", help="the step with the best dev accuracy, or the last")
     flags.add_training_flags(parser)
     cli.add_flags(parser, "--choices --right")
     add_json_flag(parser)
@@ -66,16 +67,19 @@ def parse_args() -> Namespace:
     return args
 
 
-def train_roberta(args: Namespace, task: Task, splits: Splits) -> Record:
+def train_roberta(args: Namespace, task: Task, splits: Splits) -> RunInfo:
     source = locate_roberta(args.model)
     args.max_length = min(args.max_length, source.max_length)
     if args.steps is None:
         args.steps = args.epochs * math.ceil(len(splits.train) / args.batch_size)
+    out = Output(args.out, vars(args))
+    if finished := finished_run(out, describe_run("head", source, task, splits, out.flags), splits):
+        return finished
 
-    from model.head import make_head
+    from model.head import make_head  # torch takes seconds to import, so it comes last
     from model.training import Recipe
     from running.finetune import run_roberta
-    from running.weights import output_order  # torch takes seconds to import, so the checks above come first
+    from running.weights import output_order
 
     if args.steps == 0 and source.labels and output_order(source, task.outputs) is None:
         if all(map(is_numbered, source.labels)):
@@ -85,7 +89,7 @@ def train_roberta(args: Namespace, task: Task, splits: Splits) -> Record:
     method = make_head(tokenizer, task, args.input, args.max_length, args.seed)
     method = change_named(args.change_method)(method)
     recipe = Recipe.from_flags(vars(args))
-    return run_roberta(source, task, splits, method, recipe, flags.output_from(args), args.device, args.precision)
+    return run_roberta(source, task, splits, method, recipe, out, args.device, args.precision)
 
 
 def main() -> None:
@@ -94,9 +98,14 @@ def main() -> None:
     if args.input == "partial" and not task.context:
         note("--input partial has no effect without --context")
     task, splits = flags.splits_from(args, task, size=args.train_size, right=args.right)
-    splits = flags.with_remedy(args, task, splits)
+    if args.debias:
+        from extras.remedies.debias import with_remedy
+
+        splits = with_remedy(args, task, splits)
     if args.model == "ngrams":
-        run = run_ngrams(task, splits, flags.output_from(args))
+        from running.ngram_run import run_ngrams
+
+        run = run_ngrams(task, splits, Output(args.out, vars(args)))
     else:
         run = train_roberta(args, task, splits)
     show([metrics_table(f"{args.out}, {args.input} input", run["metrics"])], args.json)

@@ -16,11 +16,16 @@ from dataclasses import replace
 from analysis.tables import add_json_flag, metrics_table, show
 from data import cli
 from data.cli import COUNT, InputError, note, number
+from data.runs import RunInfo
+from data.splits import Splits
 from data.tasks import NLI, TASKS, Task, mirror, with_fields
 from model.changes import change_named
+from model.templates import COPA_TEMPLATES, NLI_TEMPLATES, NLI_VERBALIZER, parse_template, template_fields
 from model.tokenizer import Tokenizer
 from running import flags
-from running.hub import locate_masked_lm
+from running.folder import Output, finished_run
+from running.hub import Source, locate_masked_lm
+from running.run_info import describe_run
 
 LM_BFF = {"steps": 1000, "batch_size": 8, "weight_decay": 0.0, "keep": "best"}
 PET = {"steps": 250, "batch_size": 16, "weight_decay": 0.01, "keep": "last"}
@@ -43,7 +48,7 @@ def parse_args() -> Namespace:
     add("--lr", type=number(float, 0), default=1e-5, help="the peak learning rate, which falls linearly")
     add("--warmup", type=number(float, 0, 1), default=0.0, help="the share of the steps spent reaching it")
     add("--weight-decay", type=number(float, 0), metavar="X", help="(default: 0; COPA: 0.01)")
-    add("--eval-every", type=cli.count, default=100, metavar="STEPS", help="check this often, and at the end")
+    add("--eval-every", type=cli.count, default=100, metavar="STEPS", help="evaluate this often, and at the end")
     add("--keep", choices=["best", "last"], help="by development accuracy, or the last (default: best; COPA: last)")
     flags.add_training_flags(parser)
     add_json_flag(parser)
@@ -66,8 +71,6 @@ def parse_args() -> Namespace:
 
 def task_of_template(template: str, labels: list[str], context: list[str] | None, target: list[str] | None) -> Task:
     """A user's own task. Unless the flags say otherwise, the template's last field is the target."""
-    from model.prompt import parse_template, template_fields
-
     named = template_fields(parse_template(template))
     if not target:
         target = [field for field in named if field not in (context or ())][-1:]
@@ -77,8 +80,6 @@ def task_of_template(template: str, labels: list[str], context: list[str] | None
 
 def choose_prompt(args: Namespace) -> Task:
     """Fill in `args.template` and `args.verbalizer`, and return the task that they are for."""
-    from model.prompt import COPA_TEMPLATES, NLI_TEMPLATES, NLI_VERBALIZER, parse_template
-
     task = TASKS.get(args.task)
     if task and task.is_copa:
         if args.verbalizer:
@@ -108,21 +109,10 @@ def show_first_prompt(tokenizer: Tokenizer, ids: tuple[int, ...], answers: tuple
     note(f"first prompt: {tokenizer.decode(ids)[:300]}  answers: {', '.join(words)}")
 
 
-def main() -> None:
-    args = parse_args()
-    from model.demonstrations import with_demonstrations  # torch takes seconds to import, so --help comes first
-    from model.prompt import label_word_logits, make_prompt
+def train_prompt(args: Namespace, source: Source, task: Task, splits: Splits, out: Output) -> RunInfo:
+    from model.prompt import label_word_logits, make_prompt  # torch takes seconds to import, so it comes last
     from model.training import Recipe
     from running.finetune import run_roberta
-
-    task = choose_prompt(args)
-    if task.is_copa:  # PET counts its examples in all, and trains on each in both orders
-        task, splits = flags.splits_from(args, task, size=args.shots)
-        splits = replace(splits, train=splits.train + [mirror(row) for row in splits.train])
-    else:
-        task, splits = flags.splits_from(args, task, shots=args.shots, demonstrations=args.demonstrations)
-    source = locate_masked_lm(args.model)
-    args.max_length = min(args.max_length, source.max_length)
 
     tokenizer = Tokenizer(source.file("tokenizer.json"))
     method = make_prompt(
@@ -134,13 +124,34 @@ def main() -> None:
         raise InputError("--debias needs label words of one token each, so not COPA's; use others, or train_head.py")
     method = change_named(args.change_method)(method)
     if splits.demonstrations:
+        from model.demonstrations import with_demonstrations
+
         method = with_demonstrations(method, tokenizer, task, splits.demonstrations)
     first = method.encode(splits.train[0])
     show_first_prompt(tokenizer, first.inputs[0].ids, first.answers)
 
-    splits = flags.with_remedy(args, task, splits)
     recipe = Recipe.from_flags(vars(args))
-    run = run_roberta(source, task, splits, method, recipe, flags.output_from(args), args.device, args.precision)
+    return run_roberta(source, task, splits, method, recipe, out, args.device, args.precision)
+
+
+def main() -> None:
+    args = parse_args()
+    task = choose_prompt(args)
+    if task.is_copa:  # PET counts its examples in all, and trains on each in both orders
+        task, splits = flags.splits_from(args, task, size=args.shots)
+        splits = replace(splits, train=splits.train + [mirror(row) for row in splits.train])
+    else:
+        task, splits = flags.splits_from(args, task, shots=args.shots, demonstrations=args.demonstrations)
+    if args.debias:
+        from extras.remedies.debias import with_remedy
+
+        splits = with_remedy(args, task, splits)
+    source = locate_masked_lm(args.model)
+    args.max_length = min(args.max_length, source.max_length)
+
+    out = Output(args.out, vars(args))
+    finished = finished_run(out, describe_run("prompt", source, task, splits, out.flags), splits)
+    run = finished or train_prompt(args, source, task, splits, out)
     show([metrics_table(f"{args.out}, step {run['kept_step']}", run["metrics"])], args.json)
 
 

@@ -9,7 +9,8 @@ from analysis.confidence import gold_confidence, labels_of, probabilities
 from analysis.join import by_pair, column, right
 from analysis.tables import Cell, Number, Table
 from data.cli import InputError, note
-from data.predictions import Lines, by_id
+from data.prediction_files import by_id
+from data.predictions import Lines
 from data.sampling import stable_hash
 from data.tasks import Row, is_edit
 

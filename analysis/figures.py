@@ -1,8 +1,11 @@
 """Figures. matplotlib is imported only here, and only when one is drawn."""
 
+import hashlib
+import json
 import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import is_dataclass
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -51,17 +54,33 @@ def figure_path(text: str) -> Path:
     return Path(text)
 
 
-def save(path: Path, draw: Callable[..., None], *args: Any, title: str = "") -> None:
-    """Call one of the functions below on a new figure, and write it, unless matplotlib is missing."""
-    if can_draw():
-        from matplotlib.figure import Figure
+def save(path: Path, draw: Callable[..., None], *args: Any, title: str = "", also: Path | None = None) -> None:
+    """Call one of the functions below on a new figure, and write it to `path`, and `also` in another format.
 
-        figure = Figure(layout="constrained")
-        draw(figure, *args)
-        if title:
-            figure.suptitle(title, fontsize=8)
-        with atomic(path) as temporary:  # a PDF's date would make each copy of it differ
-            figure.savefig(temporary, dpi=110, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)
+    Drawing is slow. So each file holds a checksum of its numbers and of this code, and is kept while that is the same.
+    """
+    numbers = json.dumps([draw.__name__, args, title], default=_as_json)
+    checksum = hashlib.sha256(numbers.encode() + Path(__file__).read_bytes()).hexdigest()
+    stale = [file for file in (path, also) if file and not (file.exists() and checksum.encode() in file.read_bytes())]
+    if not (stale and can_draw()):
+        return
+    from matplotlib.figure import Figure
+
+    figure = Figure(layout="constrained", dpi=110)
+    draw(figure, *args)
+    if title:
+        figure.suptitle(title, fontsize=8)
+    engine: Any = figure.get_layout_engine()
+    engine.execute(figure)
+    figure.set_layout_engine(None)  # or each format would lay the figure out again
+    for file in stale:
+        metadata: dict[str, Any] = {"Keywords": [checksum] if file.suffix.lower() == ".svg" else checksum}
+        with atomic(file) as temporary:
+            figure.savefig(temporary, metadata=metadata)
+
+
+def _as_json(value: Any) -> Any:
+    return vars(value) if is_dataclass(value) else np.asarray(value).tolist()
 
 
 def panels(figure: Any, rows: int, columns: int, width: float, height: float) -> Any:

@@ -51,7 +51,7 @@ def gap_by_label(models: Sequence[Lines], cue: np.ndarray) -> Table:
     return Table("The gap, by label", columns, rows, ["A gap may also mean that the examples without cues are harder."])
 
 
-def perfect_readers_gap(cue: np.ndarray, labels: int, wrong: float = 0.05) -> float:
+def label_noise_gap(cue: np.ndarray, labels: int, wrong: float = 0.05) -> float:
     """The gap of a reader that is always right, if the share `wrong` of the gold labels were changed at random.
 
     The reader then loses those rows, and most of them land without cues, since the splitting model seldom gives the

@@ -48,6 +48,15 @@ def placements(models: Sequence[Lines]) -> np.ndarray:
     return np.array([stats.placements(entailment_scores(lines), positive) for lines in models])
 
 
+def auc_above_halfway(models: Sequence[Lines], shuffled: Sequence[Lines]) -> Number:
+    """The AUC with shuffled words, minus the point halfway between chance and the AUC with the words in order.
+
+    Accuracy can't show a use of word order: a model that nearly always says entailment keeps it, whatever it reads.
+    """
+    margin_in_order, margin_shuffled = placements(models) - 0.5, placements(shuffled) - 0.5
+    return stats.mean_placement(margin_shuffled - margin_in_order / 2, entailed(models[0]))
+
+
 def moved_threshold(untuned: Lines, tuned: Sequence[Lines]) -> list[Lines]:
     """`untuned`, with only its threshold moved, until it says entailment as often as the tuned models do.
 

@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from data.cli import InputError, note
-from data.labels import can_give, is_right, note_better_numbering, unknown_label
-from data.predictions import COPIED, Lines, by_id, read_labels
+from data.label_order import note_better_numbering
+from data.labels import can_give, is_right, unknown_label
+from data.prediction_files import by_id, read_labels
+from data.predictions import COPIED, Lines
 from data.tasks import NLI, Row, is_edit
 
 

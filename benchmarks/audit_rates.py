@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from analysis.tables import Cell, Table, add_json_flag, show
-from auditing.run import audit
 from data import cli
+from extras.audit.run import audit
 
 Example = dict[str, Any]
 Model = Callable[[Example, str, str, random.Random], str]  # a row, its true label, the labels -> an answer

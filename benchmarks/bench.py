@@ -98,17 +98,22 @@ def start(case: str, side: str, args: Namespace, folder: Path) -> np.ndarray:
     examples = [method.encode(rows[n % len(rows)]) for n in range((args.repeats + 1) * batches * size)]
     del rows
     if side == "cueless":
-        logits, step = workloads.ours(weights, method, device, training)
+        logits, train_on = workloads.ours(weights, method, device)
     else:
         from benchmarks.peers import peer
 
-        logits, step = peer(weights, kind, side, device)
+        logits, train_on = peer(weights, kind, side, device)
 
     def run(round: int) -> tuple[float, float]:
-        todo, started = examples[round * batches * size :][: batches * size], workloads.wait(device)
-        for at in range(0, len(todo), size):
-            (step if training else logits)(todo[at : at + size])
-        seconds = workloads.wait(device) - started
+        todo = examples[round * batches * size :][: batches * size]
+        in_batches = [todo[at : at + size] for at in range(0, len(todo), size)]
+        if training:
+            seconds = train_on([examples[:2], *in_batches])
+        else:
+            started = workloads.wait(device)
+            for batch in in_batches:
+                logits(batch)
+            seconds = workloads.wait(device) - started
         return seconds / batches, workloads.useful_flops(todo, read_json(weights / "config.json"), training) / batches
 
     worker["run"] = run

@@ -14,7 +14,7 @@ import torch.nn.functional as F
 import transformers
 from torch import Tensor
 
-from benchmarks.workloads import Side
+from benchmarks.workloads import Side, wait
 from model.device import Device
 from model.losses import Example
 from model.packing import Input
@@ -86,7 +86,8 @@ def peer(folder: Path, kind: str, side: str, device: Device) -> Side:
         first, second = -torch.stack([score.mean() for score in scores]).view(-1, 2).T
         return (1 + (first - second) * (1 - 2 * labels)).clamp(min=0).mean()
 
-    def step(batch: list[Example]) -> None:
+    def step(batch: list[Example], lr: float) -> None:
+        optimizer.param_groups[0]["lr"] = lr
         model.train()
         with device.autocast():
             value = loss(batch)
@@ -106,4 +107,11 @@ def peer(folder: Path, kind: str, side: str, device: Device) -> Side:
             parts = [logits([examples[n] for n in order[at : at + size]]) for at in range(0, len(order), size)]
         return torch.cat(parts).float().cpu().numpy()[order.argsort()]
 
-    return predict, step
+    def train_on(batches: list[list[Example]]) -> float:
+        step(batches[0], 1e-5)
+        started = wait(device)
+        for n in range(1, len(batches)):
+            step(batches[n], 1e-5 * (1 - n / len(batches)))
+        return wait(device) - started
+
+    return predict, train_on

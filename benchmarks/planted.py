@@ -32,12 +32,12 @@ from torch import nn
 
 from analysis import stats
 from analysis.tables import Cell, Table
-from auditing.run import audit
 from data.cli import progress_bar
 from data.reader import read_examples
 from data.sampling import sample
 from data.tasks import TASKS, Row, Task
 from data.tokens import words
+from extras.audit.run import audit
 
 Texts = list[tuple[str, ...]]  # each row's fields
 Classifier = Callable[[Texts], np.ndarray]  # -> (rows, classes) log-probabilities

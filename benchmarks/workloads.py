@@ -19,15 +19,18 @@ from model.device import Device
 from model.head import make_head
 from model.kernels import Linear
 from model.losses import Example, Method
-from model.prompt import COPA_TEMPLATES, NLI_TEMPLATE, NLI_VERBALIZER, make_prompt
+from model.prompt import NLI_TEMPLATE, NLI_VERBALIZER, make_prompt
 from model.roberta import Config, MaskedLM, random_weights
+from model.templates import COPA_TEMPLATES
 from model.tokenizer import Tokenizer
-from model.training import Recipe, make_optimizer, training_loop
+from model.training import Recipe, train
 from running.hub import locate
 from running.inference import predict
 from running.weights import load_model, save_model
 
-Side = tuple[Callable[[list[Example]], np.ndarray], Callable[[list[Example]], Any]]  # logits; one training step
+# A side gives a batch's logits. It also trains on batches, and returns the seconds of all but the first, which
+# allocates the optimizer's state.
+Side = tuple[Callable[[list[Example]], np.ndarray], Callable[[list[list[Example]]], float]]
 WORDS = "man woman dog street water red small is are the a in on with and of people two playing near old".split()
 LENGTHS = {
     "mnli": ((20, 0.65), (11, 0.4)),
@@ -84,14 +87,28 @@ def method_for(task: str, kind: str, args: Namespace, folder: Path) -> Method:
     return make_prompt(tokenizer, TASKS[task], template, NLI_VERBALIZER, max_length=256)
 
 
-def ours(folder: Path, method: Method, device: Device, training: bool) -> Side:
+def ours(folder: Path, method: Method, device: Device) -> Side:
     source = locate(str(folder))
-    model, recipe = load_model(source, source.labels or None).to(device.at), Recipe(steps=1)
-    optimizer: Any = make_optimizer(model, recipe) if training else None
-    scaler = torch.amp.GradScaler(device.at.type, enabled=device.precision == "fp16")
+    model = load_model(source, source.labels or None).to(device.at)
 
-    def train_on(batch: list[Example]) -> None:
-        next(training_loop(model, batch, method.loss, Recipe(1, len(batch)), device, optimizer, scaler))
+    def train_on(batches: list[list[Example]]) -> float:
+        remaining = iter(batches)
+        times: list[float] = []
+
+        def loss_of(model: torch.nn.Module, _: list[Example]) -> torch.Tensor:
+            """On the peers' batches, in their order, instead of those that the loop draws."""
+            if len(times) < 2:
+                times.append(wait(device))
+            return method.loss(model, next(remaining))
+
+        def evaluate(step: int) -> dict[str, float]:
+            if step:
+                times.append(wait(device))
+            return {}
+
+        recipe = Recipe(len(batches), eval_every=0, checkpoint_every=np.inf)
+        train(model, batches[0], loss_of, evaluate, recipe, device, folder / "no checkpoint")
+        return times[-1] - times[1]
 
     return lambda batch: predict(model, method.logits, batch, len(batch), device), train_on
 

@@ -1,6 +1,8 @@
 """What every script shares: its help page, its notes, its progress bars, and one-line errors."""
 
 import argparse
+import atexit
+import gc
 import io
 import math
 import os
@@ -143,6 +145,8 @@ def run(main: Callable[[], None]) -> None:
     """Call a script's `main`, and end a user's mistake with one line instead of a traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal that lacks ± or δ still gets its table
+    gc.set_threshold(50_000)  # rows and torch's modules live to the end, so searching them for garbage only takes time
+    atexit.register(gc.freeze)  # the same goes for the search that Python makes as it exits
     try:
         with closed_pipe_allowed():
             main()

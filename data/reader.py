@@ -9,10 +9,7 @@ from typing import Any
 from unicodedata import normalize
 
 from data.cli import InputError, note
-from data.formats import choices
-from data.formats.nested import chat_text
-from data.formats.records import read_rows
-from data.formats.sheet import SHEET_COLUMNS, from_sheet
+from data.formats.records import SHEET_COLUMNS, read_rows
 from data.formats.text import MAX_ROW, TOO_LONG, fold
 from data.labels import label_name, plain_name, unknown_label
 from data.tasks import NUMBER_OF, Row, Task, check_item, offered
@@ -59,7 +56,7 @@ def read_task(
     parts = []
     for file in files:
         rows = read_rows(file, required, optional, columns or ())
-        parts.append(from_sheet(rows, task.label, label_map, file))
+        parts.append(_edits_if_sheet(rows, task.label, label_map, file))
     if len(files) > 1 or "file" in also:
         _tell_apart(files, parts)
     return check_rows(list(chain(*parts)), task, label_map, labelled, right, ", ".join(map(str, files[:3])))
@@ -71,6 +68,18 @@ def fields_to_read(task: Task, labelled: bool, also: Sequence[str]) -> tuple[lis
     if task.choice_list:  # listed choices may have scores in place of a label
         return [*task.context, task.choice_list], optional
     return [*task.fields, task.label] if labelled else [*task.fields], optional
+
+
+def _edits_if_sheet(rows: list[Row], label: str, label_map: Mapping[str, str], source: object) -> list[Row]:
+    """An edit sheet gives its edited examples. Other rows stay as they are."""
+    columns = set(map(fold, rows[0]))
+    marks = [name in columns for name in SHEET_COLUMNS]
+    marks += [any(f"edited_{name}" in columns for name in columns), str(rows[0].get("id")).startswith("edit-")]
+    if sum(marks) < 2:  # any data may have one of them
+        return rows
+    from data.formats.sheet import from_sheet
+
+    return from_sheet(rows, label, label_map, source)
 
 
 def _tell_apart(files: list[Path], parts: list[list[Row]]) -> None:
@@ -91,7 +100,7 @@ def check_rows(
     rows: list[Row], task: Task, label_map: Mapping[str, str], labelled: bool, right: str | None, source: str
 ) -> tuple[Task, list[Row]]:
     """The second half of `read_task`. Messages call the rows `source`."""
-    rows = from_sheet(rows, task.label, label_map, source)  # if they were given in Python
+    rows = _edits_if_sheet(rows, task.label, label_map, source)  # if they were given in Python
     give_ids(rows)
     rows = _without_rejected(rows, task, source)
     for row in rows:
@@ -104,8 +113,10 @@ def check_rows(
         for row in rows:
             row[task.label] = right
     if task.choice_list:
-        most = max(choices.spread_list(row, task.choice_list, task.label) for row in rows)
-        fields = choices.numbered_fields(max(most, len(task.target)))
+        from data.formats.choices import numbered_fields, spread_list
+
+        most = max(spread_list(row, task.choice_list, task.label) for row in rows)
+        fields = numbered_fields(max(most, len(task.target)))
         task = replace(task, target=fields, labels=fields)
     for row in rows:
         check_text(row, task)
@@ -114,7 +125,9 @@ def check_rows(
         raise InputError(f"{source}: no field {task.label!r} among: {present}; name yours with --label{or_right}")
     _name_labels(rows, task, label_map, labelled)
     if task.any_number_of_choices:
-        task = replace(task, first_index=choices.name_answers(rows, task.target, task.first_index))
+        from data.formats.choices import name_answers
+
+        task = replace(task, first_index=name_answers(rows, task.target, task.first_index))
     return task, _with_a_label(rows, task, source) if labelled else rows
 
 
@@ -205,6 +218,8 @@ def check_text(row: Row, task: Task) -> None:
 
 def _as_text(row: Row, field: str, task: Task) -> str:
     """A null is empty, a number is its digits, a chat is its messages, and a list of sentences is one text."""
+    from data.formats.nested import chat_text
+
     if field not in row and field not in task.choices[0 if task.choice_list else 2 :]:  # a row may have fewer choices
         for key, inner in row.items():
             if isinstance(inner, dict) and fold(field) in map(fold, inner):

@@ -7,10 +7,13 @@ from data.cli import InputError
 from data.files import read_json
 
 FORMAT = 1
-Record = dict[str, Any]
+RunInfo = dict[str, Any]
+# A few-shot seed has training and development rows of its own, and "test rows" counts the second.
+_SEEDS_MAY_DIFFER = {"--seed", "--training-seed", "--precision", "--device", "--no-save", "--watch", "--dev-limit"}
+_SEEDS_MAY_DIFFER |= {"--train", "--demonstrations", "training rows", "test rows"}
 
 
-def read_run(path: Path) -> Record:
+def read_run(path: Path) -> RunInfo:
     """`path` is a run.json or an unfinished.json. What Python or an earlier release left out is filled in."""
     run = read_json(path)
     if run.get("format") != FORMAT or not run.keys() >= {"kind", "settings", "task"}:
@@ -23,7 +26,7 @@ def read_run(path: Path) -> Record:
     return run
 
 
-def differences(old: Record, new: Record) -> list[str]:
+def differences(old: RunInfo, new: RunInfo) -> list[str]:
     """The flags, files and rows in which two runs differ. A flag that one of them lacks had its default."""
     changed = []
     defaults = old.get("defaults", {}) | new.get("defaults", {})
@@ -41,3 +44,8 @@ def differences(old: Record, new: Record) -> list[str]:
         if old["contents"][rows] != new["contents"][rows]:
             changed.append(rows)
     return changed
+
+
+def seed_differences(one: RunInfo, other: RunInfo) -> list[str]:
+    """The differences that keep two runs from being seeds of one experiment."""
+    return sorted(set(differences(one, other)) - _SEEDS_MAY_DIFFER)

@@ -10,7 +10,8 @@ from data.sampling import stable_hash, view
 from data.tasks import Row, Task
 from model.losses import Example, Method
 from model.packing import Input
-from model.prompt import parse_template, tokenized
+from model.prompt import tokenized
+from model.templates import parse_template
 from model.tokenizer import Tokenizer, truncate
 
 

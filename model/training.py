@@ -1,10 +1,12 @@
-"""The one training loop. It knows nothing of prompts, heads or COPA: those are the `objective` that it is given."""
+"""The one training loop. It knows nothing of prompts, heads or COPA: those are in the `loss_of` that it is given."""
 
 import math
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, fields
 from itertools import count, islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,9 @@ from torch import Tensor, nn
 from torch.amp import GradScaler
 from torch.nn.parallel import DistributedDataParallel
 
+from data.cli import IS_MAIN, InputError, progress_bar
 from data.sampling import stable_hash
+from model.checkpoint import Log, load_checkpoint, save_checkpoint
 from model.device import Device
 from model.kernels import clear_gradients
 from model.losses import Example, Objective
@@ -28,9 +32,9 @@ class Recipe:
     warmup: float = 0.0  # a share of the steps
     weight_decay: float = 0.0
     clip: float = 1.0  # the largest norm of the gradient; 0 is no limit
-    accumulate: int = 1  # the parts that a batch is run in
-    eval_every: int = 100  # steps between checks
-    keep: str = "best"  # the weights of the best check, or of the "last"
+    accumulate: int = 1  # micro-batches in a batch, to save memory
+    eval_every: int = 100  # steps between evaluations; 0 is only at the end
+    keep: str = "best"  # the weights of the best evaluation, or of the "last"
     seed: int = 42
     checkpoint_every: float | None = None  # seconds; by default it follows from what a checkpoint costs
     freeze: int | None = None  # keep the embeddings and so many of the lowest layers as they are
@@ -42,40 +46,97 @@ class Recipe:
         return cls(**{field.name: flags[field.name] for field in fields(cls) if field.name in flags})
 
 
-def training_loop(
+def train(
     model: nn.Module,
     examples: list[Example],
-    objective: Objective,
+    loss_of: Objective,
+    evaluate: Callable[[int], dict[str, float]],
     recipe: Recipe,
     device: Device,
-    optimizer: torch.optim.Optimizer,
-    scaler: GradScaler,
-    steps_done: int = 0,
-) -> Iterator[tuple[int, Tensor]]:
-    """Update `model`, and after each update yield (step from 1, loss). Nothing here waits for a GPU to finish."""
-    if device.processes > 1:
-        model = DistributedDataParallel(model)  # its backward pass averages the processes' gradients
+    checkpoint: Path,
+) -> Log:
+    """Train `model`, and leave it with the weights that the recipe keeps. Resume from `checkpoint` if that exists.
 
-    for step, batch in islice(enumerate(batches(examples, recipe), 1), steps_done, recipe.steps):
-        model.train()  # dropout on; a check turns it off
+    `loss_of(model, examples)` is the forward pass and its loss. `evaluate(step)` gives accuracies by name.
+    """
+    # The optimizer is AdamW. Biases and LayerNorm, the weights of one dimension, never decay.
+    matrices = {"params": [p for p in model.parameters() if p.ndim > 1], "weight_decay": recipe.weight_decay}
+    vectors = {"params": [p for p in model.parameters() if p.ndim <= 1], "weight_decay": 0.0}
+    optimizer = torch.optim.AdamW([matrices, vectors], recipe.lr, fused=True)
+    scaler = GradScaler(device.at.type, enabled=device.precision == "fp16")  # in other precisions it does nothing
+    clear_gradients(model)
+
+    log = Log()
+    best_weights: dict[str, Tensor] = {}
+    if checkpoint.exists():
+        log, best_weights = load_checkpoint(checkpoint, model, optimizer, scaler)
+    else:
+        evaluate(0)  # for --watch; the untrained model is never kept
+
+    # Under torchrun, this wrapper's backward pass averages the gradients of all processes.
+    wrapped = DistributedDataParallel(model) if device.processes > 1 and recipe.steps else model
+    started = time.monotonic() - log.seconds
+    checkpoint_due = time.monotonic() + seconds_between_checkpoints(recipe)
+    losses = []
+    remaining = islice(batches(examples, recipe), log.step, recipe.steps)
+    bar = progress_bar(remaining, "training", recipe.steps, "step", log.step)
+
+    for step, batch in enumerate(bar, log.step + 1):
+        # One update: forward, backward, clip, step.
+        model.train()  # dropout on; an evaluation turns it off
         torch.manual_seed(stable_hash(recipe.seed, step, device.rank))  # so a resumed run draws the same dropout
         for group in optimizer.param_groups:
             group["lr"] = learning_rate(step - 1, recipe)
-
-        total = torch.zeros((), device=device.at)
-        for part, share in _parts(model, batch, recipe.accumulate, device):  # usually one: the whole batch
+        batch_loss = torch.zeros((), device=device.at)
+        for micro_batch, weight in micro_batches(wrapped, batch, recipe.accumulate, device):  # usually just one
             with device.autocast():
-                loss = objective(model, part) * share  # the forward pass, and then the loss of its logits
-            scaler.scale(loss).backward()  # in fp16 it multiplies the loss, so that small gradients don't round to zero
-            total += loss.detach()
-
+                loss = loss_of(wrapped, micro_batch) * weight
+            scaler.scale(loss).backward()  # fp16 multiplies the loss, so that small gradients don't round to zero
+            batch_loss += loss.detach()
         scaler.unscale_(optimizer)
         if recipe.clip:
             nn.utils.clip_grad_norm_(model.parameters(), recipe.clip, foreach=device.at.type != "mps")
         scaler.step(optimizer)  # optimizer.step(), unless fp16's gradients overflowed
         scaler.update()
-        clear_gradients(model)  # zero_grad(). Doing it last frees the memory for a check.
-        yield step, total
+        clear_gradients(model)  # zero_grad(). Doing it last frees the memory for an evaluation.
+
+        is_last = step == recipe.steps
+        evaluating = is_last or (recipe.eval_every > 0 and step % recipe.eval_every == 0)
+        is_long_run = time.monotonic() - started >= seconds_between_checkpoints(recipe)
+        saving = IS_MAIN and (time.monotonic() >= checkpoint_due or (is_last and is_long_run))
+
+        # Show the loss. Reading it makes the host wait for a GPU, so there it is read seldom.
+        losses.append(batch_loss)
+        if evaluating or saving or batch_loss.is_cpu:
+            mean_loss = torch.stack(losses).mean().item()
+            losses.clear()
+            if not math.isfinite(mean_loss):
+                raise InputError(f"the loss is {mean_loss} by step {step}; lower --lr, or use --precision fp32")
+            bar.set_postfix(loss=f"{mean_loss:.3f}", refresh=False)
+
+        # Evaluate, and copy the weights if their development accuracy is the best so far.
+        scores = evaluate(step) if evaluating else {}
+        best_so_far = max((earlier.get("dev", -1) for earlier in log.history), default=-1)
+        if recipe.keep == "best" and scores.get("dev", -1) > best_so_far:
+            log.kept_step = step
+            best_weights = {}  # free the old copy first
+            if not is_last:
+                best_weights = {name: x.to("cpu", copy=True) for name, x in model.state_dict().items()}
+        if scores:
+            log.history.append({"step": step, **scores})
+
+        # Save a checkpoint, from which the same command resumes after a kill.
+        log.step, log.seconds = step, time.monotonic() - started
+        if saving:
+            began = time.monotonic()
+            save_checkpoint(checkpoint, model, optimizer, scaler, log, best_weights)
+            checkpoint_due = time.monotonic() + seconds_between_checkpoints(recipe, time.monotonic() - began)
+
+    if best_weights:
+        model.load_state_dict(best_weights)
+    log.kept_step = log.kept_step or log.step
+    model.zero_grad()  # frees the embeddings' gradient, which clear_gradients keeps
+    return log
 
 
 def batches(examples: list[Example], recipe: Recipe) -> Iterator[list[Example]]:
@@ -100,21 +161,20 @@ def freeze(encoder: Encoder, layers: int) -> None:
         part.requires_grad_(False)
 
 
-def make_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.AdamW:
-    clear_gradients(model)
-    matrices = [p for p in model.parameters() if p.ndim > 1]
-    vectors = [p for p in model.parameters() if p.ndim <= 1]  # biases and LayerNorm, which never decay
-    groups = [{"params": matrices, "weight_decay": recipe.weight_decay}, {"params": vectors, "weight_decay": 0.0}]
-    return torch.optim.AdamW(groups, recipe.lr, fused=True)
-
-
-def _parts(model: Any, batch: list[Example], count: int, device: Device) -> Iterator[tuple[list[Example], float]]:
-    """This process's examples in `count` parts, to save memory. Each has its share, so that they add up to the mean."""
+def micro_batches(
+    model: Any, batch: list[Example], count: int, device: Device
+) -> Iterator[tuple[list[Example], float]]:
+    """Gradient accumulation: yield each of this process's micro-batches with its weight in the batch's loss."""
     mine = batch[device.rank :: device.processes]
     count = max(1, min(count, len(mine)))
     for n in range(count):
-        part = mine[n::count]
-        share = len(part) / len(batch) * device.processes
+        micro_batch = mine[n::count]
+        weight = len(micro_batch) / len(batch) * device.processes
         more_to_come = device.processes > 1 and n < count - 1
         with model.no_sync() if more_to_come else nullcontext():  # the processes exchange gradients once a step
-            yield part or batch[:1], share  # one that is left without examples must still take part, with no share
+            yield micro_batch or batch[:1], weight  # a process without examples must still take part, with weight 0
+
+
+def seconds_between_checkpoints(recipe: Recipe, last_took: float = 0.0) -> float:
+    """Three minutes, or longer on a slow disk, so that checkpoints take at most 2% of the time."""
+    return max(180, 50 * last_took) if recipe.checkpoint_every is None else recipe.checkpoint_every

@@ -2,7 +2,6 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from data import cli
@@ -10,8 +9,7 @@ from data.cli import COUNT, FILE, FILES, InputError, note_unused, number
 from data.files import RUN_FILES, check_apart
 from data.splits import Splits, load_splits
 from data.tasks import TASKS, Task
-from model.remedies import debias, fit_bias, read_bias
-from running.folder import Output
+from model.changes import change_named
 
 
 def add_training_flags(parser: ArgumentParser) -> None:
@@ -26,7 +24,7 @@ def add_training_flags(parser: ArgumentParser) -> None:
     add = scoring.add_argument
     add("--eval", default=[], help="predict these at the end, into RUN/predictions/FOLDER-NAME.jsonl", **FILES)
     add("--eval-shuffled", default=[], help="the same with each sentence's words shuffled", **FILES)
-    add("--watch", default=[], help="score these at every check, without selecting on them", **FILES)
+    add("--watch", default=[], help="score these at every evaluation, without selecting on them", **FILES)
     cli.add_flags(scoring, "--eval-limit")
     add("--dev-limit", help="the same limit for the development set and --watch", **COUNT)
 
@@ -36,7 +34,7 @@ def add_training_flags(parser: ArgumentParser) -> None:
     add("--out", required=True, help="the run folder; repeat a command to resume it", **cli.DIR)
     add("--seed", type=cli.seed, default=42, help="decides the training rows, their order, dropout and a new head")
     add("--max-length", type=number(int, 8), default=512, metavar="N", help="tokens; longer rows are shortened")
-    add("--accumulate", default=1, help="run each batch in N parts, to save memory", **COUNT)
+    add("--accumulate", default=1, help="run each batch as N micro-batches, to save memory", **COUNT)
     add("--clip", type=number(float, 0), default=1.0, help="the largest gradient norm; 0 is no limit")
     add("--freeze", type=cli.count, metavar="N", help="keep the embeddings and the lowest N layers as they are")
     add("--change-method", metavar="NAME", help="your function in model/changes.py, for another prompt or loss")
@@ -46,6 +44,7 @@ def add_training_flags(parser: ArgumentParser) -> None:
     add("--set-aside", action="store_true", help="if --out holds another run, move that to ../set-aside/")
     add("--again", action="store_true", help="if --out holds this very run, move it there too, and train again")
     add("--any-code", action="store_true", help="keep or resume this run even if the code has changed since")
+    add("--same-code", action="store_true", help="stop, and don't train anew, if other code finished this run")
     cli.add_flags(run, "--device --precision")
 
     add = parser.add_argument_group("remedies").add_argument
@@ -69,6 +68,7 @@ def check_training_flags(args: Namespace, recipe: Mapping[str, Any]) -> None:
     if args.debias and args.steps == 0:
         raise InputError("--debias changes the training, and --steps 0 has none; drop one of them")
     check_apart(args.json, *(args.out / name for name in (*RUN_FILES, "predictions", "watch")))
+    change_named(args.change_model)  # refuses a name that model/changes.py lacks
     if args.debias != "drop":
         note_unused(args, "--drop-share", "without --debias drop")
     if args.train:
@@ -90,19 +90,3 @@ def splits_from(args: Namespace, task: Task, **options: Any) -> tuple[Task, Spli
     for name in "data_dir train dev add watch seed eval_limit dev_limit label_map columns".split():
         options[name] = getattr(args, name)
     return load_splits(task, evaluate=args.eval, evaluate_shuffled=args.eval_shuffled, **options)
-
-
-def with_remedy(args: Namespace, task: Task, splits: Splits) -> Splits:
-    if not args.debias:
-        return splits
-    if args.bias:
-        bias = read_bias(args.bias, splits.train, task, args.label_map)
-        splits = replace(splits, files=[*splits.files, args.bias])
-    else:
-        bias = fit_bias(splits.train, task, args.bias_model, args.cue, args.seed)
-    return debias(splits, task, args.debias, bias, args.drop_share)
-
-
-def output_from(args: Namespace) -> Output:
-    """Every flag goes into run.json, one of your own too, so that a changed command is never taken for the old."""
-    return Output(args.out, not args.no_save, args.set_aside, args.again, vars(args), args.defaults, args.any_code)

@@ -2,12 +2,15 @@
 
 import logging
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from data.cli import InputError
 from data.files import MODEL_FILES, UNFINISHED, WEIGHTS, read_json, sha256
-from data.runs import Record, read_run
+from data.runs import RunInfo, read_run
+from model.changes import change_named
+from running.code import change_checksum
 
 _SUPPORTED = {"model_type": ["roberta", "xlm-roberta"], "hidden_act": ["gelu"], "position_embedding_type": ["absolute"]}
 
@@ -18,12 +21,13 @@ class Source:
 
     name: str
     config: dict[str, Any]
-    run: Record | None  # run.json, if it is one of our runs
+    run: RunInfo | None  # run.json, if it is one of our runs
     commit: str | None  # if it is on the hub
 
     def file(self, name: str) -> Path:
         return fetch(self.name, name, self.commit)
 
+    @cached_property
     def revision(self) -> str:
         return self.commit or f"sha256:{sha256(self.file(WEIGHTS))}"
 
@@ -65,6 +69,11 @@ def locate(name: str) -> Source:
     if run and not (folder / WEIGHTS).exists():
         cause = "has no weights (--no-save)" if run["settings"].get("no_save") else f"is missing {WEIGHTS}"
         raise InputError(f"{name} {cause}; use its predictions folder, or train it again")
+    for change, checksum in run.get("changes", {}).items() if run else ():  # runs before version 0.5 have none
+        change_named(change)  # refuses a function that is gone
+        if change_checksum(change) != checksum:
+            cause = f"{change} in model/changes.py has been edited since {name} was trained"
+            raise InputError(f"{cause}; restore it and give your new version another name, or train again")
     if run and run["kind"] == "ngrams":
         return Source(name, {}, run, None)
     path = fetch(name, "config.json")

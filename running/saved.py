@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from data.cli import InputError
-from data.labels import is_numbered, label_name, map_to_give, note_better_numbering, plain_name
-from data.predictions import accuracy, model_map
-from data.runs import Record
+from data.label_order import note_better_numbering
+from data.labels import is_numbered, label_name, map_to_give, plain_name
+from data.prediction_files import model_map
+from data.predictions import accuracy
+from data.runs import RunInfo
 from data.tasks import TASKS, Row, Task
 from running.hub import Source, locate
 
@@ -26,7 +28,7 @@ class Saved:
         return self.renamed or self.task.labels
 
 
-def task_of(run: Record) -> Task:
+def task_of(run: RunInfo) -> Task:
     stored = run["task"]
     return Task(**stored | {key: tuple(stored[key]) for key in ("context", "target", "labels")})
 

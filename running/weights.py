@@ -8,13 +8,14 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import Tensor
 
 from data.cli import InputError, note
 from data.files import WEIGHTS, atomic, read_json, write_json
 from data.labels import plain_name
 from model.changes import change_named
+from model.checkpoint import save_tensors
 from model.kernels import tune_memory
 from model.roberta import Classifier, Config, MaskedLM, random_weights
 from running.hub import Source
@@ -113,17 +114,6 @@ def output_order(source: Source, labels: Sequence[str]) -> list[int] | None:
     if sorted(theirs) != sorted(ours):
         theirs, ours = list(map(plain_name, theirs)), list(map(plain_name, ours))
     return [theirs.index(label) for label in ours] if sorted(theirs) == sorted(ours) else None
-
-
-def save_tensors(tensors: dict[str, Tensor], path: Path, metadata: dict[str, str]) -> None:
-    """safetensors refuses two names for one piece of memory, so a tied weight is copied."""
-    on_host: dict[str, Tensor] = {}
-    seen: set[int] = set()
-    for name, x in tensors.items():
-        on_host[name] = x.to("cpu", copy=x.data_ptr() in seen).contiguous()
-        seen.add(x.data_ptr())
-    with atomic(path) as temporary:
-        save_file(on_host, temporary, metadata)
 
 
 def save_model(model: MaskedLM | Classifier, tokenizer_file: Path, folder: Path, labels: Sequence[str] = ()) -> None:

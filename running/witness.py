@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from data.cli import InputError
-from data.runs import Record
+from data.runs import RunInfo
 from data.tasks import Row, Task
 from model.losses import Method
 
@@ -38,13 +38,13 @@ def witness_rows(method: Method, task: Task, like: Row) -> list[Row]:
 
 
 @torch.no_grad()
-def witness(model: nn.Module, method: Method, rows: list[Row]) -> Record:
+def witness(model: nn.Module, method: Method, rows: list[Row]) -> RunInfo:
     """It leaves the model on the CPU."""
     examples = [method.encode(Row(row)) for row in rows]
     return {"rows": rows, "logits": method.logits(model.cpu().eval(), examples).tolist()}
 
 
-def check_witness(model: nn.Module, method: Method, stored: Record, name: str) -> None:
+def check_witness(model: nn.Module, method: Method, stored: RunInfo, name: str) -> None:
     logits = witness(model, method, stored["rows"])["logits"]
     if not np.allclose(logits, stored["logits"], rtol=0, atol=_ROUNDING):
         cause = f"{name} no longer gives the logits that it gave when it was trained"

@@ -14,10 +14,10 @@ import pytest
 from conftest import ROOT, classes, first, jsonl, ok, put, refused
 
 from audit import InputError, audit
-from auditing.inputs import mixed, read_both
 from benchmarks.audit_rates import cue_in, make_rows
 from data.reader import read_task
 from data.tasks import CUSTOM, Row, with_fields
+from extras.audit.inputs import mixed, read_both
 
 Q = {"context": "question", "choices": "choices"}
 PAIR = {"context": "context", "target": "target"}

@@ -10,10 +10,10 @@ import pytest
 from conftest import call, first, put
 
 from audit import InputError, audit
-from auditing.baselines import Baselines
 from benchmarks import planted
 from benchmarks.audit_rates import VOCABULARY, as_function, cue_in, make_rows, perfect, questions
 from data.sampling import stable_hash
+from extras.audit.baselines import Baselines
 
 PAIR = {"context": "context", "target": "target"}
 CHOICES = {"context": "question", "choices": "options"}
@@ -297,7 +297,7 @@ def test_a_named_word_is_tried_even_on_few_rows(review_models):
 
 @pytest.mark.parametrize(("leak", "expected"), [(1, "yes"), (0, "none_found")])
 def test_with_many_labels_the_commonest_ngrams_still_show_a_leak(monkeypatch, leak, expected):
-    monkeypatch.setattr("auditing.baselines._MOST_WEIGHTS", 60 * 500)  # room for 500 of some 70,000 n-grams
+    monkeypatch.setattr("extras.audit.baselines._MOST_WEIGHTS", 60 * 500)  # room for 500 of some 70,000 n-grams
     rng, rows = random.Random(0), []
     for n in range(6000):
         label = rng.randrange(60)

@@ -24,11 +24,11 @@ def test_each_peer_gives_our_logits_before_and_after_a_step(tiny, corpora, tmp_p
     config = read_json(weights / "config.json")
     write_json(weights / "config.json", config | {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0})
     batch, changes = [method.encode(row) for row in workloads.rows_of(task, args)[:6]], []
-    sides = [workloads.ours(weights, method, cpu, training=True), *(peer(weights, kind, side, cpu) for side in peers)]
+    sides = [workloads.ours(weights, method, cpu), *(peer(weights, kind, side, cpu) for side in peers)]
     first = sides[0][0](batch)
-    for logits, step in sides:
+    for logits, train_on in sides:
         np.testing.assert_allclose(before := logits(batch), first, atol=1e-4)
-        step(batch)
+        assert train_on([batch[:3], batch]) > 0
         changes.append(logits(batch) - before)
     size = np.abs(changes[0]).max()
     assert size > 1e-4 and all(np.abs(change - changes[0]).max() < size / 20 for change in changes[1:])

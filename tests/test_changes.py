@@ -1,4 +1,4 @@
-"""What a student's edits do to runs: repeating a command, reloading a model, freezing, and new settings."""
+"""What a student's edits do to runs: reloading a model, freezing, and new settings."""
 
 import json
 import subprocess
@@ -16,11 +16,9 @@ from data.runs import differences, read_run
 from data.splits import load_splits
 from data.tasks import TASKS
 from model import changes
-from model.device import Device
 from model.prompt import NLI_TEMPLATE, NLI_VERBALIZER, make_prompt
 from model.tokenizer import Tokenizer
 from model.training import Recipe
-from running import progress
 from running.finetune import run_roberta
 from running.folder import Output
 from running.hub import locate
@@ -34,36 +32,7 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-@pytest.mark.parametrize("state", ["run.json", "unfinished.json"])
-def test_after_an_edit_the_same_command_trains_anew_and_loses_nothing(clone, state):
-    spawn(*NGRAMS, cwd=clone)
-    assert "already holds this run" in spawn(*NGRAMS, cwd=clone).stderr
-    old = jsonl(clone / "runs/mine/predictions/dev.jsonl")
-    edit(clone / "model/ngrams.py", "LONGEST = 4", "LONGEST = 1")
-    assert "code has changed" in spawn(*NGRAMS, "--any-code", cwd=clone).stderr  # as make calls it
-    assert jsonl(clone / "runs/mine/predictions/dev.jsonl") == old
-
-    (clone / "runs/mine/run.json").rename(clone / "runs/mine" / state)
-    assert "from other code" in spawn(*NGRAMS, cwd=clone).stderr
-    assert jsonl(clone / "runs/mine/predictions/dev.jsonl") != old
-    assert jsonl(clone / "runs/set-aside/mine-1/predictions/dev.jsonl") == old
-
-
-def test_an_edit_to_a_program_of_ones_own_counts_and_so_does_any_notebook(clone):
-    program = """
-import sys, train_head
-sys.argv = "mine --task snli --model ngrams --out runs/mine".split()
-train_head.main()
-"""
-    (clone.parent / "mine.py").write_text(f"import sys; sys.path.append('.'){program}")
-    spawn("../mine.py", cwd=clone)
-    assert "already holds" in spawn("../mine.py", cwd=clone).stderr
-    edit(clone.parent / "mine.py", "train_head.main()", "train_head.main()  # edited")
-    assert "from other code" in spawn("../mine.py", cwd=clone).stderr
-    assert all("from other code" in spawn("-c", program, cwd=clone).stderr for _ in range(2))
-
-
-def test_a_new_recipe_field_needs_no_flag_and_repeats_no_run_of_makes(clone):
+def test_a_new_recipe_field_needs_no_flag_and_makes_no_other_run(clone):
     head = ["train_head.py", "--task", "snli", "--steps", 1, "--any-code", "--out", "runs/head"]
     spawn(*head, cwd=clone)
     edit(clone / "model/training.py", "    seed: int = 42\n", "    seed: int = 42\n    beta: float = 0.9\n")
@@ -181,17 +150,3 @@ def test_frozen_weights_stay_as_they_are_even_under_weight_decay(tiny, base, tmp
     frozen = ("roberta.embeddings.", *(f"roberta.encoder.layer.{n}." for n in range(layers)))
     for name in before.keys() & after.keys():
         assert torch.equal(before[name], after[name]) == name.startswith(frozen), name
-
-
-@pytest.mark.parametrize(("every", "cost", "wait"), [(None, 1, 180), (None, 30, 1500), (60, 30, 60)])
-def test_checkpoints_are_spaced_by_what_they_cost(tmp_path, monkeypatch, every, cost, wait):
-    clock = [0.0]
-    monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
-    monkeypatch.setattr(progress, "save_tensors", lambda *args: clock.__setitem__(0, clock[0] + cost))
-    recipe = Recipe(10, checkpoint_every=every)
-    state = progress.Progress(torch.nn.Linear(2, 2), recipe, Device(torch.device("cpu")), tmp_path / "checkpoint")
-    state.save()
-    clock[0] += wait - 1
-    assert not state.is_time_to_save()
-    clock[0] += 1
-    assert state.is_time_to_save()

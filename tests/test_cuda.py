@@ -6,10 +6,10 @@ import pytest
 import torch
 from conftest import ok
 from test_parity import METHODS, assert_alike, outputs
-from test_training import CPU, setup, train, train_step
+from test_training import CPU, setup, train
 
 from model.device import choose_device, cuda_precisions
-from model.training import Recipe, make_optimizer
+from model.training import Recipe
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 PRECISIONS = pytest.mark.parametrize("precision", cuda_precisions() if torch.cuda.is_available() else ["none"])
@@ -36,16 +36,18 @@ def test_attention_runs_in_a_fused_kernel_that_is_not_cudnns(tiny, corpora, prec
 @PRECISIONS
 def test_a_step_never_waits_for_the_gpu(tiny, corpora, task, head, precision):
     model, examples, method = setup(tiny / "mlm", corpora, task, head)
-    device, recipe = choose_device("cuda", precision), Recipe(2, accumulate=2)
-    optimizer = make_optimizer(model.to(device.at).train(), recipe)
-    step = (model, examples, method.loss, optimizer, torch.amp.GradScaler(enabled=precision == "fp16"), recipe, device)
-    train_step(*step)  # the first step allocates
-    torch.cuda.set_sync_debug_mode("error")
+    device = choose_device("cuda", precision)
+    modes = ["default", "error", "error", "default"]  # the first step allocates, and the last one's loss is read
+
+    def loss_of(model, batch):
+        torch.cuda.set_sync_debug_mode(modes.pop(0))
+        return method.loss(model, batch)
+
     try:
-        loss = train_step(*step)
+        train(model.to(device.at), examples, loss_of, Recipe(4), device)
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert loss.isfinite()
+    assert not modes
 
 
 @PRECISIONS

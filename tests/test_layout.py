@@ -1,18 +1,19 @@
-"""Imports point one way, and the docs name the code that there is."""
+"""Imports point one way, and a run loads only what it needs."""
 
 import ast
 import re
+import shutil
 import tomllib
 from graphlib import TopologicalSorter
 
-from conftest import ROOT
+from conftest import ROOT, spawn
 
 MAY_IMPORT = {
     "data": {"data"},
     "model": {"data", "model"},
     "running": {"data", "model", "running"},
     "analysis": {"data", "analysis"},
-    "auditing": {"data", "model", "running", "analysis", "auditing"},
+    "extras": {"data", "model", "running", "analysis", "extras"},
 }
 SOURCES = [*ROOT.glob("*.py"), *(path for package in MAY_IMPORT for path in (ROOT / package).rglob("*.py"))]
 MODULES = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in SOURCES}
@@ -33,24 +34,26 @@ def test_imports_point_one_way_with_no_circle():
     graph = {name: imported_by(path) & MODULES.keys() for name, path in MODULES.items()}
     assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)  # it raises an error on a circle
     for name, imported in graph.items():
-        script = MAY_IMPORT["auditing"] if name == "audit" else MAY_IMPORT.keys() - {"auditing"}
-        allowed = MAY_IMPORT.get(name.partition(".")[0], script)  # a script imports no other script
+        allowed = MAY_IMPORT.get(name.partition(".")[0], MAY_IMPORT.keys())  # a script imports no other script
         assert {other.partition(".")[0] for other in imported} <= allowed, name
 
 
-def test_the_readme_names_every_file_of_the_model():
-    tree = (ROOT / "README.md").read_text(encoding="utf-8").partition("\nmodel/")[2].partition("\ndata/")[0]
-    assert set(re.findall(r"\w+\.py", tree)) == {path.name for path in (ROOT / "model").glob("[!_]*.py")}
+def test_a_jsonl_prompt_run_imports_no_ngrams_remedies_or_other_readers(base, corpora, tmp_path):
+    command = ["train_prompt.py", "--task", "mnli", *base, "--steps", 1, "--eval", corpora / "hans/test.jsonl"]
+    first, again = (spawn("-X", "importtime", *command, "--out", tmp_path).stderr for _ in range(2))
+    loaded = set(re.findall(r"\| +([\w.]+)$", first, re.M)) & MODULES.keys()
+    assert {name for name in loaded if "formats" in name} == {"data.formats.records", "data.formats.text"}
+    assert "model.training" in loaded and not re.search("ngram|bags|extras|demonstrations", " ".join(loaded))
+    assert "already holds" in again and "torch" not in again
 
 
-def test_the_tour_walks_through_eight_files_and_names_their_functions():
-    steps = re.findall(r"^\d\. .*?`(\w+)` in `([\w/]+\.py)`", (ROOT / "docs/tour.md").read_text(encoding="utf-8"), re.M)
-    assert len({file for _, file in steps}) == 8
-    for name, file in steps:
-        assert re.search(rf"(def|class) {name}\b", (ROOT / file).read_text(encoding="utf-8")), name
+def test_the_papers_scripts_start_without_the_extras(clone):
+    shutil.rmtree(clone / "extras")
+    for script in {path.name for path in clone.glob("*.py")} - {"audit.py"}:
+        assert "usage" in spawn(script, "--help", cwd=clone).stdout
 
 
 def test_make_installs_for_the_demo_just_what_the_package_needs():
     needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    installed = re.search(r"\$\(install\) (torch.*)", (ROOT / "development.mk").read_text())[1].split()
+    installed = re.search(r"\$\(install\) (torch.*)", (ROOT / "tools/development.mk").read_text())[1].split()
     assert installed == [line.partition(">")[0] for line in needed]

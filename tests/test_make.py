@@ -30,10 +30,10 @@ def value(command, flag):
     return command[command.index(flag) + 1]
 
 
-def test_a_run_of_any_seed_is_made_once_archived_and_made_again_only_if_it_changes(corpora, tmp_path):
+def test_a_run_of_any_seed_is_made_once_and_made_again_only_if_it_changes(corpora, tmp_path):
     run = ["ngrams-partial-snli.87", f"DATA={corpora}", f"RUNS={tmp_path}/runs", f"RESULTS={tmp_path}/results"]
     make(*run)
-    assert (tmp_path / "results/runs/ngrams-partial-snli.87/predictions/snli-test.jsonl.gz").exists()
+    assert (tmp_path / "runs/ngrams-partial-snli.87/run.json").exists() and not (tmp_path / "results").exists()
     assert "already holds this run" in make(*run).stderr
     assert "had other --eval-limit" in make(*run, "LIMITS=--eval-limit 9 --dev-limit 510").stderr
     assert "had this run" in make(*run, "LIMITS=--eval-limit 9 --dev-limit 510", "AGAIN=1").stderr
@@ -42,8 +42,37 @@ def test_a_run_of_any_seed_is_made_once_archived_and_made_again_only_if_it_chang
 def test_all_makes_each_run_once_and_the_report_last():
     runs = [value(command, "--out") for command in commands("all")]
     assert len(runs) == len(set(runs)) == 34 and not any("remedy-" in run for run in runs)
-    assert "--expect" in commands("all", script="report.py")[-1]
+    assert "report.py" in make("-n", "all").stdout.splitlines()[-1] and not commands("all", script="audit.py")
     assert [value(command, "--out") for command in commands("attention-tuned.42")] == ["runs/cpu/curve.42"]
+
+
+def test_after_an_edit_make_stops_until_it_is_told_what_to_do(clone):
+    def make_there(*args):
+        command = ["make", "SCALE=cpu", f"PYTHON={sys.executable}", "ngrams-partial-snli.42", *args]
+        return subprocess.run(command, cwd=clone, env=ENVIRONMENT, capture_output=True, text=True)
+
+    predictions = clone / "runs/cpu/ngrams-partial-snli.42/predictions/dev.jsonl"
+    make_there()
+    old = jsonl(predictions)
+    (clone / "model/ngrams.py").write_text((clone / "model/ngrams.py").read_text() + "LONGEST = 1\n")
+    stopped = make_there()
+    assert stopped.returncode and "AGAIN=1" in stopped.stderr and "ANY_CODE=1" in stopped.stderr
+    assert not make_there("ANY_CODE=1").returncode and jsonl(predictions) == old
+    assert not make_there("AGAIN=1").returncode and jsonl(predictions) != old
+
+
+def test_the_report_is_of_your_runs_if_there_are_any_and_only_publish_copies_them(tmp_path):
+    def reports(*targets):
+        found = commands(*targets, f"RUNS={tmp_path}", script="report.py")
+        return [(value(x, "--runs"), value(x, "--out"), "--publish" in x) for x in found]
+
+    assert reports("report") == [("results/cpu/runs", "results/cpu", False)]
+    put(tmp_path / "remedy-poe.13/run.json", [])
+    assert reports("report") == [("results/cpu/runs", "results/cpu", False)]
+    assert reports("remedies-report") == [(str(tmp_path), "results/local/cpu/remedies", False)]
+    put(tmp_path / "curve.42/run.json", [])
+    assert reports("report") == [(str(tmp_path), "results/local/cpu", False)]
+    assert reports("publish") == [(str(tmp_path), "results/cpu", True), (str(tmp_path), "results/remedies", True)]
 
 
 def test_fewshot_asks_only_for_its_own_data():

@@ -9,7 +9,8 @@ from data.sampling import shuffle_words
 from data.tasks import TASKS, Row, mirror
 from model.head import make_head
 from model.packing import Input
-from model.prompt import COPA_TEMPLATES, NLI_TEMPLATE, NLI_VERBALIZER, make_prompt
+from model.prompt import NLI_TEMPLATE, NLI_VERBALIZER, make_prompt
+from model.templates import COPA_TEMPLATES
 from model.tokenizer import Tokenizer
 from running.hub import locate
 from running.weights import load_model

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
-from auditing.words import number_by_high_bits
 from data.tokens import number_words, words
+from extras.audit.words import number_by_high_bits
 from model.ngrams import LONGEST, hash_ngrams, load_ngrams, ngram_logits, save_ngrams, train_ngrams
 from model.numbering import number_by_appearance
 

@@ -13,8 +13,8 @@ import sklearn.metrics
 from conftest import ROOT, jsonl, ok, put, refused, spawn, tables
 
 from analysis import edits, gaps, stats
-from auditing.evidence import binomial_tail
 from data.tasks import Row
+from extras.audit.evidence import binomial_tail
 
 RNG = np.random.default_rng(0)
 
@@ -259,7 +259,7 @@ def test_the_binomial_tail_is_exact(hits, n, p):
 
 
 @pytest.mark.parametrize("labels", [2, 3])
-def test_a_perfect_readers_gap_is_that_of_a_simulation(labels):
+def test_a_label_noise_gap_is_that_of_a_simulation(labels):
     rng, n = np.random.default_rng(0), 400_000
     truth = rng.integers(labels, size=n)
 
@@ -269,4 +269,26 @@ def test_a_perfect_readers_gap_is_that_of_a_simulation(labels):
     splitter, gold = sometimes_wrong(0.3), sometimes_wrong(0.05)
     cue, is_right = splitter == gold, truth == gold
     simulated = 100 * (is_right[cue].mean() - is_right[~cue].mean())
-    assert gaps.perfect_readers_gap(splitter == truth, labels) == pytest.approx(simulated, abs=0.3)
+    assert gaps.label_noise_gap(splitter == truth, labels) == pytest.approx(simulated, abs=0.3)
+
+
+def test_hans_auc_ranks_by_the_probability_of_entailment(tmp_path):
+    rng, labels = np.random.default_rng(0), ["neutral", "entailment", "contradiction"]
+    entailed = np.arange(200) % 2 == 0
+    scores = rng.normal(size=(200, 3)) + 3 * rng.normal(size=(200, 1)) + np.outer(entailed, [0, 1, 0])
+    lines = [
+        {"id": n, "label": "entailment" if entailed[n] else "non-entailment", "prediction": labels[row.argmax()]}
+        | {"logits": dict(zip(labels, row, strict=True))}
+        for n, row in enumerate(scores)
+    ]
+    (table,) = tables("eval_hans.py", tmp_path, "--brief", "--predictions", put(tmp_path / "p.jsonl", lines))
+    probability = np.exp(scores[:, 1]) / np.exp(scores).sum(1)
+    assert table[0]["AUC"]["value"] == pytest.approx(100 * sklearn.metrics.roc_auc_score(entailed, probability))
+
+
+def test_confidence_after_an_edit_is_in_the_old_label(tmp_path):
+    old = {"id": "o", "label": "a", "prediction": "a", "probs": {"a": 0.8, "b": 0.15, "c": 0.05}}
+    new = {"label": "b", "prediction": "b", "probs": {"a": 0.3, "b": 0.6, "c": 0.1}, "original": old}
+    edits = put(tmp_path / "p.jsonl", [new | {"id": n} for n in range(3)])
+    (row,) = tables("probe_partial.py", tmp_path, "edits", "--predictions", edits, "--no-calibration")[1]
+    assert [row[key]["value"] for key in ("before", "after", "change")] == pytest.approx([80, 30, -50])

@@ -7,16 +7,16 @@ import pytest
 from conftest import jsonl, ok, put, refused, tables
 from smoke import PEOPLE
 
+from extras.remedies.propose import candidates
 from model.tokenizer import Tokenizer
 from running.hub import locate
-from running.propose import candidates
 from running.weights import load_model
 
 
 @pytest.fixture(autouse=True)
 def any_word_fits(tiny, monkeypatch):
     """The tiny model's order of the words is random."""
-    monkeypatch.setattr("running.propose._FITTING", locate(str(tiny / "mlm")).config["vocab_size"])
+    monkeypatch.setattr("extras.remedies.propose._FITTING", locate(str(tiny / "mlm")).config["vocab_size"])
 
 
 def pair(n, who, label):

@@ -18,7 +18,7 @@ from data.cli import InputError
 from data.formats.records import read_rows
 from data.formats.sheet import guard, unguard
 from data.formats.text import MAX_ROW
-from data.predictions import read_predictions
+from data.prediction_files import read_predictions
 from data.reader import read_examples, read_task
 from data.tasks import CUSTOM, HANS, TASKS, with_fields
 

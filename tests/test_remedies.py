@@ -9,17 +9,17 @@ import pytest
 import torch
 from conftest import ROOT, jsonl, ok, put, refused
 
-from analysis.compare import compare
-from analysis.shifts import Side
 from data.cli import InputError
-from data.counter_shots import counter_shots
 from data.plant import TAGS
 from data.reader import read_examples
 from data.splits import Splits, load_splits
 from data.tasks import NLI, TASKS, Row
+from extras.remedies.compare import compare
+from extras.remedies.counter_shots import counter_shots
+from extras.remedies.debias import debias, fit_bias, read_bias
+from extras.remedies.shifts import Side
 from model import losses
 from model.losses import Example, Method, averaged
-from model.remedies import debias, fit_bias, read_bias
 from running.finetune import training_examples
 
 SNLI = TASKS["snli"]
@@ -240,8 +240,12 @@ def test_a_planted_word_names_the_label_except_in_the_challenge_file(tmp_path):
 
 @pytest.mark.parametrize(
     ("script", "out"),
-    [("plant", "snli"), ("counter_shots", "mnli/train.jsonl"), ("counter_shots", "mnli/16-42/train.jsonl")],
+    [
+        ("data/plant", "snli"),
+        ("extras/remedies/counter_shots", "mnli/train.jsonl"),
+        ("extras/remedies/counter_shots", "mnli/16-42/train.jsonl"),
+    ],
 )
 def test_made_rows_never_replace_the_rows_that_they_are_made_from(corpora, tmp_path, script, out):
     data = shutil.copytree(corpora, tmp_path / "corpora")
-    assert "also an input" in refused(f"data/{script}.py", "--data-dir", data, "--out", data / out, "--overwrite")
+    assert "also an input" in refused(f"{script}.py", "--data-dir", data, "--out", data / out, "--overwrite")

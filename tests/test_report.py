@@ -11,10 +11,9 @@ import scipy.stats
 from conftest import ROOT, ok, put, refused, spawn
 
 from analysis import hans, stats
-from analysis.papers import claims, splits
-from analysis.papers.archive import find_runs
-from analysis.papers.claims import Question, answer
-from analysis.papers.results import Missing, Results
+from analysis.papers import kavumba, splits
+from analysis.papers.pages import Claim
+from analysis.papers.results import Results
 from analysis.tables import Number
 from data.tasks import Row
 
@@ -37,18 +36,18 @@ def local_copy(name, runs, change=lambda line: line):
     return runs / name
 
 
-def tables_and_pages(folder):
-    return {path: text for path, text in contents(folder).items() if path.parts[0] not in ("runs", "figures")}
+def pages(folder):
+    return {path.name: path.read_text(encoding="utf-8") for path in folder.glob("*.md")}
 
 
 @pytest.mark.parametrize("name", ["cpu", "paper", "remedies"])
 def test_the_committed_report_is_what_the_committed_predictions_give(tmp_path, name):
     committed = ROOT / "results" / name
     ok("report.py", *["--remedies"] * (name == "remedies"), "--runs", committed / "runs", "--out", tmp_path)
-    assert tables_and_pages(tmp_path) == tables_and_pages(committed)
-    for page in tmp_path.glob("*.md"):
-        text = page.read_text(encoding="utf-8")
-        assert all((committed / link).exists() for link in re.findall(r"\]\((.*?)\)", text))
+    assert pages(tmp_path) == pages(committed) and (tmp_path / "tables/runs.csv").exists()
+    for text in pages(tmp_path).values():
+        for link in re.findall(r"\]\((.*?)\)", text):
+            assert (committed / link).exists() and link.endswith((".md", ".png"))
         assert not re.search("missing|not run|Left out", text)
         assert set(re.findall(r"--data-dir (\S+)", text)) <= {"corpora"}  # so that each command works in a clone
 
@@ -59,27 +58,38 @@ def test_a_cut_prediction_file_is_not_reported(tmp_path):
     assert "the file is cut" in refused("report.py", "--runs", tmp_path / "runs", "--out", tmp_path / "out")
 
 
-def test_the_report_imports_neither_torch_nor_the_audit():
-    assert not re.search("torch|auditing", spawn("-X", "importtime", "report.py", "--help").stderr)
+def test_the_report_imports_neither_torch_nor_the_extras():
+    assert not re.search("torch|extras", spawn("-X", "importtime", "report.py", "--help").stderr)
 
 
-def test_new_data_changes_only_the_table_that_counts_it(tmp_path):
-    out = shutil.copytree(CPU, tmp_path / "results")
-    put(tmp_path / "data/snli/train.jsonl", [{}] * 7)
-    ok("report.py", "--runs", tmp_path / "none", "--out", out, "--data-dir", tmp_path / "data", "--archive")
-    before, after = contents(CPU), contents(out)
-    assert before.keys() == after.keys()
-    changed = {str(path) for path in before if before[path] != after[path]}
-    assert changed == {"tables/s-table-4.csv", "tables/s-table-4.tex", "srikanth.md", "runs/facts.json"}
+def test_a_report_has_only_the_users_runs_and_never_lands_on_published_ones(tmp_path):
+    local_copy("full-snli.13", tmp_path / "runs")
+    published = shutil.copytree(CPU, tmp_path / "published")
+    assert "add --publish" in refused("report.py", "--runs", tmp_path / "runs", "--out", published)
+    assert contents(published) == contents(CPU)
+    ok("report.py", "--runs", tmp_path / "runs", "--out", tmp_path / "mine")
+    assert set(re.findall(r"\| ([\w-]+\.\d+) ", pages(tmp_path / "mine")["runs.md"])) == {"full-snli.13"}
+    assert "[CSV](tables/s-table-1.csv)" in pages(tmp_path / "mine")["srikanth.md"]
 
 
-def test_archiving_one_run_keeps_the_others(tmp_path):
+def test_publishing_adds_a_seed_and_keeps_the_other_runs(tmp_path):
+    out = shutil.copytree(CPU, tmp_path / "out")
+    mine = local_copy("full-snli.13", tmp_path / "runs").rename(tmp_path / "runs/full-snli.87")
+    edit_record(mine, lambda run: run.update(code="newer", settings=run["settings"] | {"seed": 87}))
+    ok("report.py", "--runs", tmp_path / "runs", "--out", out, "--publish")
+    before, after = contents(CPU / "runs"), contents(out / "runs")
+    assert {path.parts[0] for path in after if before.get(path) != after[path]} == {"full-snli.87"}
+    assert before.keys() < after.keys() and "`full-snli` (runs: 2 of 2" in pages(out)["srikanth.md"]
+
+
+@pytest.mark.parametrize("name", ["prompt-mnli.42", "prompt-mnli.87"])
+def test_publishing_an_unlike_run_is_refused_and_copies_nothing(tmp_path, name):
     out = shutil.copytree(CPU, tmp_path / "out")
     local_copy("full-snli.13", tmp_path / "runs", lambda line: line | {"prediction": "neutral"})
-    ok("report.py", "--runs", tmp_path / "runs", "--out", out, "--archive-only", "full-snli.13")
-    before, after = contents(CPU), contents(out)
-    assert before.keys() == after.keys()
-    assert {path.parts[1] for path in before if before[path] != after[path]} == {"full-snli.13"}
+    mine = local_copy("prompt-mnli.42", tmp_path / "runs").rename(tmp_path / "runs" / name)
+    edit_record(mine, lambda run: run["base_model"].update(name="distilroberta-base"))
+    assert "has other base model" in refused("report.py", "--runs", tmp_path / "runs", "--out", out, "--publish")
+    assert contents(out) == contents(CPU)
 
 
 def test_missing_runs_and_seeds_are_named(tmp_path):
@@ -87,7 +97,7 @@ def test_missing_runs_and_seeds_are_named(tmp_path):
         local_copy(name, tmp_path / "runs")
     expected = ["--expect", "hypothesis-mnli.42", "hypothesis-mnli.21"]
     said = ok("report.py", "--runs", tmp_path / "runs", *expected, "--out", tmp_path)
-    assert "| yes " not in said and "missing" in said
+    assert said.count("Table 1: ") == 1 and "Still to be run" in said
     rows = (tmp_path / "tables/k-table-1.csv").read_text(encoding="utf-8").splitlines()[1:]
     assert ["missing" in row for row in rows] == [False, False, True]
     page = (tmp_path / "kavumba.md").read_text(encoding="utf-8")
@@ -102,26 +112,49 @@ def edit_record(folder, change):
     (folder / "run.json").write_text(json.dumps(run))
 
 
-def with_local(runs):
-    return Results(find_runs(runs) | find_runs(CPU / "runs") | find_runs(runs))
-
-
-@pytest.mark.parametrize("difference", ["none", "ids", "checksum", "steps"])
+@pytest.mark.parametrize("difference", ["none", "ids", "checksum", "steps", "base model", "code"])
 def test_unlike_seeds_are_never_averaged(tmp_path, difference):
     prefix = "x" if difference == "ids" else ""
-    mine = local_copy("prompt-mnli.21", tmp_path, lambda line: line | {"id": prefix + line["id"]})
-    if difference == "checksum":
-        edit_record(mine, lambda run: run["data"].update({"corpora/hans/test.jsonl": "other"}))
-    if difference == "steps":
-        edit_record(mine, lambda run: run["settings"].update(steps=7))
-    results = with_local(tmp_path)
-    used = list(results.scored("prompt-mnli", "hans-test"))
-    assert used[0] == mine and len(used) == (3 if difference == "none" else 1) == 3 - len(results.left_out)
+    first = local_copy("prompt-mnli.42", tmp_path)
+    other = local_copy("prompt-mnli.21", tmp_path, lambda line: line | {"id": prefix + line["id"]})
+    changes = {
+        "checksum": lambda run: run["data"].update({"corpora/hans/test.jsonl": "other"}),
+        "steps": lambda run: run["settings"].update(steps=7),
+        "base model": lambda run: run["base_model"].update(revision="other"),
+        "code": lambda run: run.update(code="edited"),
+    }
+    edit_record(other, changes.get(difference, str))
+    for any_code in (False, True):
+        results = Results(tmp_path, [first.name], any_code)
+        is_averaged = difference == "none" or (difference == "code" and any_code)
+        assert list(results.scored("prompt-mnli", "hans-test")) == ([first, other] if is_averaged else [first])
+        assert list(results.left_out) == ([] if is_averaged else [other.name])
 
 
-def test_an_alias_gives_a_kind_other_runs():
-    results = Results(find_runs(CPU / "runs"), {"aliases": {"prompt-mnli": "prompt-snli.2*"}})
-    assert [folder.name for folder in results.runs("prompt-mnli")] == ["prompt-snli.21"]
+def test_a_zero_shot_control_of_another_base_model_is_left_out(tmp_path):
+    local_copy("prompt-mnli.42", tmp_path)
+    control = local_copy("zero-shot-nli.42", tmp_path)
+
+    def controls():
+        results = Results(tmp_path)
+        tables = list(kavumba.figure_2a(results))
+        return [row[1] == "missing" for row in [*tables[1].rows, tables[2].rows[0]]], list(results.left_out)
+
+    assert controls() == ([False] * 3, [])
+    edit_record(control, lambda run: run["base_model"].update(name="distilroberta-base"))
+    assert controls() == ([True] * 3, [control.name])
+
+
+def test_the_papers_template_is_used_where_the_scale_has_it():
+    assert [kavumba.nli_prompts(Results(ROOT / f"results/{scale}/runs"), "mnli") for scale in ("cpu", "paper")] == [
+        "prompt-mnli",
+        "printed-mnli",
+    ]
+
+
+def copa_verdicts(runs):
+    local_copy("copa-32-plain.42", runs)
+    return [part.verdict for part in kavumba.table_2(Results(runs)) if isinstance(part, Claim)]
 
 
 @pytest.mark.parametrize(("third", "is_tested"), [(62, True), (61, False)])
@@ -135,32 +168,23 @@ def test_copas_verdict_needs_three_shuffled_models_that_learnt(tmp_path, third, 
 
         folder = local_copy(f"shuffled-copa.{seed}", tmp_path, vote)
         edit_record(folder, lambda run, dev=dev: run["metrics"]["dev"].update(accuracy=dev))
-    results = with_local(tmp_path)
-    by_the_paper = [question for question in claims.on_shuffled_copa(results, "32") if question.paper]
-    assert [answer(question) != "not tested" for question in by_the_paper] == [is_tested, is_tested]
-    assert splits.Split(results, "copa-test", "shuffled-copa").cue.mean() == 0.7
+    assert [verdict != "not tested" for verdict in copa_verdicts(tmp_path)] == [is_tested, is_tested]
+    assert splits.CueSplit(Results(tmp_path), "copa-test", "shuffled-copa").cue.mean() == 0.7
 
 
 def test_copa_is_not_tested_if_every_item_has_cues(tmp_path):
     for seed in (13, 21, 42):
         local_copy(f"shuffled-copa.{seed}", tmp_path, lambda line: line | {"prediction": line["label"]})
-    questions = claims.on_shuffled_copa(with_local(tmp_path), "32")
-    assert [answer(next(questions)) for _ in range(3)] == ["not tested"] * 3
+    assert copa_verdicts(tmp_path) == ["not tested"] * 2
 
 
-def test_an_audit_of_other_runs_is_not_shown(tmp_path):
-    assert next(claims.audits(with_local(tmp_path))).rows[2][1] in ("yes", "unclear", "none_found")
-    local_copy("prompt-snli.13", tmp_path, lambda line: line | {"prediction": "neutral"})
-    with pytest.raises(Missing):
-        next(claims.audits(with_local(tmp_path)))
-
-
-def test_an_answer_follows_its_interval():
-    up, across, down = Number(5, None, 1, 9), Number(5, None, -1, 9), Number(-5, None, -9, -1)
-    assert [answer(Question("", x)) for x in (up, across, down, None)] == ["yes", "can't tell", "no", "not tested"]
-    assert answer(Question("", up, threshold=10)) == "no"
-    assert [answer(Question("", x, is_ceiling=True)) for x in (up, across, down)] == ["no", "can't tell", "yes"]
-    assert answer(Question("", up, is_testable=False)) == "not tested"
+def test_a_verdict_follows_its_interval():
+    numbers = Number(5, None, 1, 9), Number(5, None, -1, 9), Number(-5, None, -9, -1), None
+    verdicts = ["reproduced", "inconclusive", "not reproduced", "not tested"]
+    assert [Claim("", None, x, above=0).verdict for x in numbers] == verdicts
+    assert [Claim("", None, x, below=0).verdict for x in numbers[:3]] == verdicts[2::-1]
+    assert Claim("", None, numbers[0], above=10).verdict == "not reproduced"
+    assert Claim("", None, numbers[0], above=0, is_testable=False).verdict == "not tested"
 
 
 @pytest.mark.parametrize(("degrees", "level"), [(1, 0.95), (2, 0.95), (9, 0.999), (500, 0.99)])
@@ -194,22 +218,11 @@ def hans_models(rng, separation, lean, n=400):
     return models
 
 
-@pytest.mark.parametrize(
-    ("in_order", "shuffled", "lean", "expected"),
-    [
-        (0, 0, 20, ("yes", "not tested")),  # always entailment, and knows nothing
-        (2, 0, 20, ("yes", "no")),  # always entailment, and its scores need word order
-        (2, 2, 0, ("yes", "yes")),  # a bag of words
-        (2, 0, -1, ("no", "no")),  # a reader
-    ],
-)
-def test_word_order_is_asked_by_the_papers_measure_and_by_the_auc(in_order, shuffled, lean, expected):
+@pytest.mark.parametrize("lean", [0, 20])  # at 20 it always says entailment, so its accuracies show nothing
+def test_the_shuffled_auc_tells_a_bag_of_words_from_a_model_that_needs_the_order(lean):
     rng = np.random.default_rng(0)
-    answers = []
-    for _ in range(20):
-        questions = claims.word_order(hans_models(rng, in_order, lean), hans_models(rng, shuffled, lean))
-        answers.append(tuple(map(answer, questions)))
-    assert answers.count(expected) >= 19
+    assert hans.auc_above_halfway(hans_models(rng, 2, lean), hans_models(rng, 2, lean)).above(0)
+    assert hans.auc_above_halfway(hans_models(rng, 2, lean), hans_models(rng, 0, lean)).below(0)
 
 
 def test_a_moved_threshold_matches_the_rate_of_entailment_and_keeps_the_auc():

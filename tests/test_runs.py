@@ -188,7 +188,7 @@ def test_from_python_a_changed_run_is_never_taken_for_the_old(tiny, corpora, tmp
 
     def run(splits=splits, settings={}, bias=0.0):  # noqa: B006
         splits = replace(splits, bias=np.eye(8, 3) * bias)
-        return run_roberta(source, task, splits, method, Recipe(1), Output(tmp_path, settings=settings))
+        return run_roberta(source, task, splits, method, Recipe(1), Output(tmp_path, settings))
 
     assert run()["metrics"] == run()["metrics"]
     changes = {

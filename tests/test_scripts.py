@@ -10,7 +10,7 @@ from conftest import ROOT, jsonl, ok, put, reference, refused, spawn, tables
 
 from data.tasks import NLI
 
-SCRIPTS = sorted(path.name for path in ROOT.glob("*.py") if path.name != "launcher.py")
+SCRIPTS = sorted(path.name for path in ROOT.glob("*.py"))
 PAIR = {"premise": "The baker slept.", "hypothesis": "The pilot left."}
 ROWS = [PAIR | {"id": f"r{n}", "label": NLI[n % 3]} for n in range(6)]
 PROMPT = [

@@ -9,7 +9,7 @@ import shlex
 import shutil
 
 import pytest
-from conftest import ROOT, first, jsonl, ok, put
+from conftest import ROOT, first, jsonl, ok, put, refused
 from safetensors.numpy import load_file, save_file
 
 from audit import audit
@@ -19,8 +19,8 @@ from data.reader import read_examples
 from data.tasks import Task
 
 STORED = ROOT / "tests/stored"
-VERSIONS = ["0.1", "0.2", "0.3"]
-NGRAM_KEYS = {"0.1": 3, "0.2": 4, "0.3": 5}  # how many of these each version saved
+VERSIONS = ["0.1", "0.2", "0.3", "0.4"]
+NGRAM_KEYS = {"0.1": 3, "0.2": 4, "0.3": 5, "0.4": 5}  # how many of these each version saved
 NGRAM_ARRAYS = ["features", "weights", "bias", "keeps_marks", "splits_unspaced"]
 
 
@@ -50,10 +50,11 @@ def restore(version, name, tiny, folder):
 
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("name", ["copa-prompt", "nli-prompt", "head", "ngrams"])
-def test_a_run_predicts_as_it_did_and_is_kept_by_make(tiny, tmp_path, monkeypatch, version, name):
+def test_a_run_predicts_as_it_did_and_is_kept_with_any_code(tiny, tmp_path, monkeypatch, version, name):
     monkeypatch.chdir(tmp_path)
     run, command = restore(version, name, tiny, tmp_path)
-    assert "already holds this run" in ok(*command, run, "--any-code")  # as make repeats it
+    assert "ANY_CODE=1" in refused(*command, run, "--same-code", "--set-aside")  # as make repeats it
+    assert "already holds this run" in ok(*command, run, "--any-code")
     task = "copa" if "copa" in name else "snli"
     data = put(tmp_path / "d.jsonl", jsonl(f"corpora/{task}/train.jsonl") + jsonl(f"corpora/{task}/dev.jsonl"))
     ok("predict.py", "--model", run, "--data", data, "--out", "p.jsonl")
@@ -70,7 +71,9 @@ def rows(seed, kind):
     return made
 
 
-@pytest.mark.parametrize(("version", "kind"), [(x, "pairs") for x in VERSIONS] + [(x, "choices") for x in VERSIONS[1:]])
+@pytest.mark.parametrize(
+    ("version", "kind"), [(x, "pairs") for x in VERSIONS[:3]] + [(x, "choices") for x in VERSIONS[1:3]]
+)
 @pytest.mark.parametrize("model", ["guilty", "innocent"])
 def test_answers_to_probe_files_are_all_read(capsys, version, kind, model):
     fields = {"choices": ["a", "b"]} if kind == "choices" else {"target": "target"}
@@ -97,7 +100,7 @@ def test_a_cache_answers_for_its_model(tmp_path):
     assert not set(batches[0]) & {row_id for batch in batches[1:] for row_id in batch}
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", VERSIONS[:3])
 def test_an_edit_sheet_reads_back_once_it_is_filled_in(tmp_path, version):
     header, *lines = (STORED / version / "edit_sheet.csv").read_text(encoding="utf-8").splitlines()
     (sheet := tmp_path / "sheet.csv").write_text("\n".join([header, *(line + "new" for line in lines)]), "utf-8")

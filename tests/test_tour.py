@@ -91,7 +91,9 @@ def test_every_exercise_in_order_in_one_checkout(clone):
     said = [follow(exercise, clone) for exercise in EXERCISES]
     models_scored = [len(re.findall(r"(?:\| +\d+\.\d ){4}\|", text)) for text in said[:8]]
     assert models_scored == [5, 2, 2, 1, 1, 1, 1, 1]
-    assert re.search(r"\| +60 \| +\d+\.\d \|", (clone / "results/cpu/kavumba.md").read_text().split("Revised")[-1])
+    assert re.search(
+        r"\| +60 \| +\d+\.\d \|", (clone / "results/local/cpu/kavumba.md").read_text().split("Revised")[-1]
+    )
     assert re.search(r"\| dev +\| +16 \| +\d+\.\d \| +50\.0 \|", said[9])
 
     plain = logits(clone / "runs/watch/predictions/dev.jsonl")

@@ -11,7 +11,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-_PACKAGES = ("model", "data", "running", "analysis", "auditing")
+_PACKAGES = ("model", "data", "running", "analysis", "extras")
 _OUR_IMPORT = re.compile(rf"^(\s*from )({'|'.join(_PACKAGES)})(?=[. ])", re.MULTILINE)
 _SCRIPTS = "audit|train_prompt|train_head|predict|eval_hans|probe_partial|plot_attention|report|minimal"
 _OUR_COMMAND = re.compile(rf"(?:python |(?<= ))({_SCRIPTS})\.py\b|python -m data\.(prepare)")
@@ -26,7 +26,7 @@ class Hook(BuildHookInterface):
         if version == "editable":  # it would be a copy that later edits don't reach
             raise SystemExit(_NO_EDITABLE)
         root = Path(self.root)
-        sources = list(root.glob("*.py"))
+        sources = [*root.glob("*.py"), root / "tools/launcher.py"]
         for package in _PACKAGES:
             sources += [path for path in (root / package).rglob("*") if path.suffix in (".py", ".json", ".jsonl")]
         files = {"__init__.py": '"""Does a data set contain shortcuts, and does a model rely on them?"""\n'}
@@ -34,7 +34,7 @@ class Hook(BuildHookInterface):
             name = "__main__.py" if path.name == "launcher.py" else path.relative_to(root).as_posix()
             text = _OUR_IMPORT.sub(r"\1cueless.\2", path.read_text(encoding="utf-8"))
             text = _OUR_COMMAND.sub(r"cueless \1\2", text)
-            files[name] = text.replace("python -m data.", "python -m cueless.data.")
+            files[name] = re.sub(r"python -m (data|extras)\.", r"python -m cueless.\1.", text)
         self.scratch = tempfile.TemporaryDirectory()
         for n, (name, text) in enumerate(files.items()):
             copy = Path(self.scratch.name, str(n))

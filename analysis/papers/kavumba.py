@@ -1,4 +1,7 @@
-"""The tables and figures of Kavumba et al. 2022 (K), and three results that it lacks. A docstring is a heading."""
+"""The tables and figures of Kavumba et al. 2022, and three results that the paper lacks.
+
+Each function yields one table of the paper, our controls for it, and the claims that rest on it.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,50 +11,86 @@ from typing import Any
 from analysis import figures, gaps, hans, stats
 from analysis.join import join, right
 from analysis.papers import splits
-from analysis.papers.results import (
-    PAPERS,
-    Missing,
-    Results,
-    Section,
-    mean_of,
-    or_missing,
-    printed,
-    record,
-    stored_accuracy,
-)
-from analysis.papers.splits import NLI_SETS, Split
+from analysis.papers.pages import Claim, Section
+from analysis.papers.results import PAPERS, Missing, Results, mean_of, or_missing, printed, stored_accuracy
+from analysis.papers.splits import NLI_SETS, CueSplit
 from analysis.tables import Cell, Table
-from data.files import read_json
-from data.predictions import majority
+from data.predictions import Lines, majority
 
-PROMPTS = {"MNLI": "prompt-mnli", "SNLI": "prompt-snli"}
+OPENING = """# Kavumba, Takahashi and Oda 2022
+
+*Are Prompt-based Models Clueless?* [Summary](README.md); [what was run](runs.md). `make k-table-1` makes Table 1, and
+so on. Figures are percentages. ± is the standard deviation over seeds, and brackets hold a 95% interval.
+
+The paper names two kinds of cue. A *context* cue needs both texts, as shared words do. A *contextless* cue lies in the
+hypothesis or the choices alone. A *gap* is the accuracy on the examples with cues, minus that on the rest.
+The *AUC* is how often a model ranks an entailed pair above one that is not; 50 is chance.
+
+The paper has three seeds, and whole training and test sets. Our sizes stand under each table. A COPA example counts as
+two training rows, since it is also seen with its choices exchanged.
+"""
+TASKS = {"MNLI": "mnli", "SNLI": "snli"}
 SIDES = [*hans.HALVES, "overall"]
 PAPER_SIDES = ["paper: with", "paper: without", "paper: overall"]
+
+
+def has_papers_template(results: Results) -> bool:
+    """The paper scale trains with the NLI template that the paper prints. The others have only LM-BFF's."""
+    return results.includes("printed-*")
+
+
+def nli_prompts(results: Results, task: str) -> str:
+    return f"printed-{task}" if has_papers_template(results) else f"prompt-{task}"
+
+
+def nli_zero_shot(results: Results) -> str:
+    return "zero-shot-printed" if has_papers_template(results) else "zero-shot-nli"
 
 
 def accuracy(results: Results, kind: str, file: str) -> Cell:
     return or_missing(1, lambda: [stats.share(results.hits(kind, file))])[0]
 
 
-def _on_hans(results: Results, tuned: dict[str, str], untuned: str, others: dict[str, str]) -> Section:
-    """The threshold of `untuned` is moved to match that of the MNLI prompts."""
+def _gap_claim(text: str, split: CueSplit, kind: str, own_file: str, paper: Any, **threshold: Any) -> Claim:
+    """It can be tested only if both the models that split and the models that are scored have learnt."""
+    is_testable = split.is_sound and split.results.have_learnt(own_file, kind)
+    return Claim(text, mean_of(paper[0]) - mean_of(paper[1]), split.gap(kind), is_testable=is_testable, **threshold)
+
+
+def _on_hans(results: Results, tuned: dict[str, str], zero_shot: str, others: dict[str, str]) -> Section:
+    """`tuned` and `others` are kinds of run, by the name of their row."""
 
     def summary(kind: str) -> list[Cell]:
         return hans.summary(results.get(kind, "hans-test"))
 
-    def moved() -> list[Cell]:
+    def zero_shot_rows(kind: str) -> Lines:
+        return results.get(results.control(zero_shot, kind), "hans-test", results.get(kind, "hans-test")[0])[0]
+
+    def before_tuning() -> list[Cell]:
+        return hans.summary([zero_shot_rows(tuned["MNLI"])])
+
+    def threshold_moved() -> list[Cell]:
         models = results.get(tuned["MNLI"], "hans-test")
-        return hans.summary(hans.moved_threshold(results.get(untuned, "hans-test", models[0])[0], models))
+        return hans.summary(hans.moved_threshold(zero_shot_rows(tuned["MNLI"]), models))
+
+    def changes(kind: str) -> list[Cell]:
+        models, before = results.get(kind, "hans-test"), [zero_shot_rows(kind)]
+        entailed = hans.entailed(models[0])
+        in_auc = stats.mean_placement(hans.placements(models) - hans.placements(before), entailed)
+        return [stats.change_in_gap(right(models).astype(float) - right(before), entailed), in_auc]
 
     rows = [[name, *or_missing(4, summary, kind), *PAPERS["k-figure-2a"][name]] for name, kind in tuned.items()]
     yield Table("Accuracy on HANS", ["trained on", *SIDES, "AUC", *PAPER_SIDES[:2]], rows)
-    controls = [[name, *or_missing(4, summary, kind)] for name, kind in (others | {"untuned": untuned}).items()]
-    controls.append(["untuned, with its threshold moved to match MNLI's", *or_missing(4, moved)])
+    controls = [[name, *or_missing(4, summary, kind)] for name, kind in others.items()]
+    controls.append(["zero-shot", *or_missing(4, before_tuning)])
+    controls.append(["zero-shot, with its threshold moved to match MNLI's", *or_missing(4, threshold_moved)])
     yield Table("Controls", ["model", *SIDES, "AUC"], controls)
+    rows = [[name, *or_missing(2, changes, kind)] for name, kind in tuned.items()]
+    yield Table("Controls: tuned minus zero-shot", ["trained on", "change in the gap", "change in the AUC"], rows)
 
 
 def _by_heuristic(results: Results, name: str, shuffled: bool) -> Iterator[figures.Bar]:
-    models = results.get(PROMPTS[name], "hans-test-shuffled" if shuffled else "hans-test")
+    models = results.get(nli_prompts(results, TASKS[name]), "hans-test-shuffled" if shuffled else "hans-test")
     panel = f"{name} prompts on HANS" + (", words shuffled" if shuffled else "")
     for heuristic, label, _, ours in hans.table_by(models, "heuristic").rows:
         paper = PAPERS["k-table-5"][name][heuristic][label][shuffled][0]
@@ -60,89 +99,136 @@ def _by_heuristic(results: Results, name: str, shuffled: bool) -> Iterator[figur
 
 
 def figure_2a(results: Results) -> Section:
-    """K Figure 2a: context cues. Prompts of 16 examples a label, on HANS"""
-    others = {}
-    if "lm-bff-mnli" in results.facts.get("aliases", ()):
-        others["MNLI, with LM-BFF's template"] = "lm-bff-mnli"
-    yield from _on_hans(results, PROMPTS, "zero-shot-nli", others)
+    """Figure 2a: context cues. Prompts of 16 examples a label, on HANS
+
+    The paper: "the model exploits context superficial cues". HANS's entailed half is the one with cues.
+    """
+    tuned = {name: nli_prompts(results, task) for name, task in TASKS.items()}
+    others = {"MNLI, with LM-BFF's template": "prompt-mnli"} if has_papers_template(results) else {}
+    yield from _on_hans(results, tuned, nli_zero_shot(results), others)
     bars: list[figures.Bar] = []
-    for name in PROMPTS:
+    for name, kind in tuned.items():
         with suppress(Missing):
             bars += _by_heuristic(results, name, False)
+            text = f"Figure 2a: {name} prompts have a gap between HANS's entailed and non-entailed halves"
+            split = CueSplit(results, "hans-test", kind)
+            yield _gap_claim(text, split, kind, NLI_SETS[name][1], PAPERS["k-figure-2a"][name], above=0)
     yield figures.bars, bars
 
 
 def table_4(results: Results) -> Section:
-    """K Table 4: HANS pairs that the MNLI prompts wrongly call entailment"""
-    results.runs("prompt-mnli")  # so that the page names them
+    """Table 4: HANS pairs that the MNLI prompts wrongly call entailment"""
+    results.runs(nli_prompts(results, "mnli"))  # so that the page names them
     credit = "Rows of HANS (McCoy, Pavlick and Linzen 2019; MIT licence)."
     yield Table("Not entailed", ["id", "subcase", *hans.HANS.fields], results.fact("mistakes"), [credit])
 
 
 def table_5(results: Results) -> Section:
-    """K Table 5: HANS with each sentence's words shuffled"""
+    """Table 5: HANS with each sentence's words shuffled
+
+    The paper: "when meaning is removed from the instances, the model barely changes its predictions".
+    """
     rows, controls = [], []
-    for name, kind in PROMPTS.items():
-        models = results.get(kind, "hans-test")
-        shuffled = results.get(kind, "hans-test-shuffled", models[0])
-        *cells, whole = hans.shuffle_table(models, shuffled).rows
-        ours = {(heuristic, label): accuracies[:2] for heuristic, label, _, *accuracies in cells}
-        for heuristic, paper in PAPERS["k-table-5"][name].items():
-            theirs = map(printed, paper["entailment"] + paper["non-entailment"])
-            rows.append([name, heuristic, *ours[heuristic, "entailment"], *ours[heuristic, "non-entailment"], *theirs])
-        controls.append([name, *whole[-2:], hans.hans_auc(models), hans.hans_auc(shuffled)])
+    for name, task in TASKS.items():
+        kind = nli_prompts(results, task)
+        with suppress(Missing):
+            models = results.get(kind, "hans-test")
+            shuffled = results.get(kind, "hans-test-shuffled", models[0])
+            papers = PAPERS["k-table-5"][name]
+            *cells, whole = hans.shuffle_table(models, shuffled).rows
+            ours = {(heuristic, label): accuracies[:2] for heuristic, label, _, *accuracies in cells}
+            for heuristic, paper in papers.items():
+                halves = *ours[heuristic, "entailment"], *ours[heuristic, "non-entailment"]
+                rows.append([name, heuristic, *halves, *map(printed, paper["entailment"] + paper["non-entailment"])])
+            aucs = hans.hans_auc(models), hans.hans_auc(shuffled), hans.auc_above_halfway(models, shuffled)
+            controls.append([name, *whole[-2:], *aucs])
+            yield Claim(
+                f"Table 5: with words shuffled, {name} prompts still score above 50 on HANS's entailed half",
+                paper=sum(paper["entailment"][1][0] for paper in papers.values()) / len(papers),
+                ours=stats.proportion(right(shuffled)[:, hans.entailed(models[0])]),
+                above=50,
+                is_testable=results.have_learnt(NLI_SETS[name][1], kind),
+            )
     columns = ["with cues", "with, shuffled", "without cues", "without, shuffled"]
     yield Table("Accuracy", ["trained on", "heuristic", *columns, *(f"paper: {x}" for x in columns)], rows)
-    yield Table("Controls", ["trained on", "same prediction", "by chance", "AUC", "AUC, shuffled"], controls)
+    columns = ["same prediction", "by chance", "AUC", "AUC, shuffled", "shuffled AUC minus halfway"]
+    text = "Halfway lies between 50 and the AUC in order. A model below it owes most of its AUC to word order."
+    yield Table("Controls", ["trained on", *columns], controls, [text])
 
 
 def figure_4(results: Results) -> Section:
-    """K Figure 4: the same, drawn"""
-    for name in PROMPTS:
+    """Figure 4: the same, drawn"""
+    for name in TASKS:
         yield figures.bars, [*_by_heuristic(results, name, False), *_by_heuristic(results, name, True)]
 
 
 def table_1(results: Results) -> Section:
-    """K Table 1: a head that sees the hypothesis alone"""
-    rows = []
-    controls: list[list[Cell]] = []
-    for name, (task, file) in NLI_SETS.items():
-        rows.append([name, accuracy(results, f"hypothesis-{task}", file), printed(PAPERS["k-table-1"][name])])
+    """Table 1: a head that sees the hypothesis alone
+
+    The paper: "90.1% of MNLI matched instances contain contextless superficial cues in the hypothesis, while 71.9%
+    SNLI contains contextless superficial cues".
+    """
+
+    def baselines(task: str, file: str) -> list[Cell]:
         ngrams = results.get(f"ngrams-partial-{task}", file)
-        controls.append([name, majority(ngrams[0]), stats.share(right(ngrams)), PAPERS["k-fasttext"][name]])
+        return [majority(ngrams[0]), stats.share(right(ngrams))]
+
+    rows, controls = [], []
+    for name, (task, file) in NLI_SETS.items():
+        paper = PAPERS["k-table-1"][name]
+        rows.append([name, accuracy(results, f"hypothesis-{task}", file), printed(paper)])
+        controls.append([name, *or_missing(2, baselines, task, file), PAPERS["k-fasttext"][name]])
+        if name in TASKS:
+            with suppress(Missing):
+                text = f"Table 1: {name}'s hypothesis alone scores {paper[0]}, or at most 5 points less"
+                ours = stats.proportion(results.hits(f"hypothesis-{task}", file))
+                yield Claim(text, paper[0], ours, above=paper[0] - 5)
     yield Table("Accuracy", ["test set", "ours", "paper"], rows)
     yield Table("Controls", ["test set", "majority", "n-grams", "fastText (Gururangan et al. 2018)"], controls)
 
 
-def _controls(results: Results, title: str, cases: list[tuple[str, str, str]], untuned: str) -> Table:
+def _controls(results: Results, title: str, cases: list[tuple[str, str, str]], zero_shot: str | None) -> Table:
     """The gap of each (tuned kind, test file, kind that splits it), beside two gaps that no tuning made."""
 
-    def cells(kind: str, file: str, by: str) -> list[Cell]:
-        split = Split(results, file, by)
-        untuned_gap = None if by == untuned else split.gap(untuned)
-        readers_gap = None if by == "subset" else split.perfect_readers_gap()
-        return [100 * float(split.cue.mean()), *split.accuracies(kind)[:2], split.gap(kind), untuned_gap, readers_gap]
+    def before_tuning(split: CueSplit, kind: str, zero_shot: str) -> list[Cell]:
+        change = split.hits(kind) - split.hits(results.control(zero_shot, kind)).mean(0)
+        return [split.gap(zero_shot), stats.change_in_gap(change, split.cue)]
 
-    rows = [[file, by.rstrip("-*"), *or_missing(6, cells, kind, file, by)] for kind, file, by in cases]
-    columns = ["test set", "split by", "share with cues", *hans.HALVES, "gap", "untuned gap", "perfect reader's gap"]
-    text = "The perfect reader is always right, but 5% of the gold labels are taken to be wrong."
-    return Table(f"Controls: {title}", columns, rows, [text])
+    def cells(kind: str, file: str, by: str) -> list[Cell]:
+        split = CueSplit(results, file, by)
+        controls: list[Cell] = [None, None]
+        if zero_shot and zero_shot != by:
+            controls = or_missing(2, before_tuning, split, kind, zero_shot)
+        from_noise = None if by == "subset" else split.label_noise_gap()
+        return [100 * float(split.cue.mean()), *split.accuracies(kind)[:2], split.gap(kind), *controls, from_noise]
+
+    rows = [
+        [kind.rstrip("-*"), file, by.rstrip("-*"), *or_missing(7, cells, kind, file, by)] for kind, file, by in cases
+    ]
+    columns = ["share with cues", *hans.HALVES, "gap", "zero-shot gap", "tuned minus zero-shot", "gap from label noise"]
+    text = "The gap from label noise is that of a model which is always right, if 5% of the gold labels are wrong."
+    return Table(f"Controls: {title}", ["model", "test set", "split by", *columns], rows, [text])
 
 
 def table_6(results: Results) -> Section:
-    """K Table 6: contextless cues. Prompts on the examples that Table 1's head gets right, and on the rest"""
-    rows, cases = [], []
+    """Table 6: contextless cues. Prompts on the examples that Table 1's head gets right, and on the rest
+
+    The paper: "The high difference in performance indicates that the models exploit contextless superficial cues".
+    """
+    rows, cases, by_label = [], [], []
     for name, (task, file) in NLI_SETS.items():
-        case = f"prompt-{task}", file, f"hypothesis-{task}"
-        rows.append([name, *splits.accuracies(results, *case), *map(printed, PAPERS["k-table-6"][name])])
-        cases += [case, (f"prompt-{task}", file, f"ngrams-partial-{task}")]
-    yield Table("Accuracy", ["test set", *SIDES, *PAPER_SIDES], rows)
-    yield _controls(results, "the same prompts, by each split", cases, "zero-shot-nli")
-    for task, file in NLI_SETS.values():
+        kind, paper = nli_prompts(results, task), PAPERS["k-table-6"][name]
+        rows.append([name, *splits.accuracies(results, kind, file, f"hypothesis-{task}"), *map(printed, paper)])
+        cases += [(kind, file, f"hypothesis-{task}"), (kind, file, f"ngrams-partial-{task}")]
         with suppress(Missing):
-            split = Split(results, file, f"hypothesis-{task}")
-            table = gaps.gap_by_label(results.get(f"prompt-{task}", file, split.rows), split.cue)
-            yield replace(table, title=f"The gap by label, on {file}", notes=())
+            split = CueSplit(results, file, f"hypothesis-{task}")
+            table = gaps.gap_by_label(results.get(kind, file, split.rows), split.cue)
+            by_label.append(replace(table, title=f"The gap by label, on {file}", notes=()))
+            text = f"Table 6: on {name}, prompts have a gap between what a hypothesis-only model gets right and wrong"
+            yield _gap_claim(text, split, kind, file, paper, above=0)
+    yield Table("Accuracy", ["test set", *SIDES, *PAPER_SIDES], rows)
+    yield _controls(results, "the same prompts, by each split", cases, nli_zero_shot(results))
+    yield from by_label
 
 
 def split_bars(
@@ -152,21 +238,22 @@ def split_bars(
     kind, file, by = case
     chance = 100 / 3 if "nli-" in file else 50
     with suppress(Missing):
-        for half, ours, theirs in zip(hans.HALVES, Split(results, file, by).accuracies(kind), paper, strict=False):
+        accuracies = CueSplit(results, file, by).accuracies(kind)
+        for half, ours, theirs in zip(hans.HALVES, accuracies, paper, strict=False):
             yield figures.Bar(panel, group, half, ours, mean_of(theirs), chance)
 
 
 def figure_2b(results: Results) -> Section:
-    """K Figure 2b: the same, drawn"""
+    """Figure 2b: the same, drawn"""
     bars: list[figures.Bar] = []
     for name, (task, file) in NLI_SETS.items():
-        case = f"prompt-{task}", file, f"hypothesis-{task}"
+        case = nli_prompts(results, task), file, f"hypothesis-{task}"
         bars += split_bars(results, "Prompts, split by a hypothesis-only head", name, case, PAPERS["k-table-6"][name])
     yield figures.bars, bars
 
 
 def section_3_1(results: Results) -> Section:
-    """K Section 3.1: COPA with the words of each choice shuffled"""
+    """Section 3.1: COPA with the words of each choice shuffled"""
     yield Table("Accuracy", ["ours", "paper"], [[accuracy(results, "shuffled-copa", "copa-test"), PAPERS["k-3-1"]]])
     seeds: list[list[Cell]] = []
     for folder in results.runs("shuffled-copa"):
@@ -175,45 +262,71 @@ def section_3_1(results: Results) -> Section:
     yield Table("Each seed", ["run", "development", "test", f"reaches {splits.LEARNT}"], seeds)
 
 
-def _on_copa(results: Results, paper: str, by: str, *other_splits: str) -> Section:
+def _on_copa(results: Results, paper: str, by: str) -> Table:
     rows = []
     for shots, theirs in PAPERS[paper].items():
         ours = splits.accuracies(results, f"copa-{shots}-*", "copa-test", by)
         rows.append([shots, *ours, *map(printed, theirs)])
-    yield Table("Accuracy", ["examples", *SIDES, *PAPER_SIDES], rows)
-    cases = [("copa-32-*", "copa-test", split) for split in (by, *other_splits)]
-    yield _controls(results, "32 examples", cases, "zero-shot-copa-*")
+    return Table("Accuracy", ["examples", *SIDES, *PAPER_SIDES], rows)
 
 
 def table_2(results: Results) -> Section:
-    """K Table 2: context cues. COPA prompts on the items that most shuffled models get right, and on the rest"""
-    return _on_copa(results, "k-table-2", "shuffled-copa", "zero-shot-copa-*")
+    """Table 2: context cues. COPA prompts on the items that most shuffled models get right, and on the rest
+
+    The paper: "RoBERTa performs well on instances with superficial cues but barely exceeds random accuracy (50%) on
+    instances without".
+    """
+    kind, file, paper = "copa-32-*", "copa-test", PAPERS["k-table-2"]["32"]
+    yield _on_copa(results, "k-table-2", "shuffled-copa")
+    cases = [(kind, file, "shuffled-copa"), (kind, file, "zero-shot-copa-*")]
+    yield _controls(results, "32 examples", cases, "zero-shot-copa-*")
+    split = CueSplit(results, file, "shuffled-copa")
+    text = "Table 2: on COPA, prompts have a gap between what models of shuffled choices get right and wrong"
+    has_gap = _gap_claim(text, split, kind, file, paper, above=0)
+    yield has_gap
+    hits = split.hits(kind)[:, ~split.cue]
+    text = "Table 2: on the COPA items that those models get wrong, prompts are near chance (under 60)"
+    ours = stats.proportion(hits) if hits.size else None
+    yield Claim(text, mean_of(paper[1]), ours, below=60, is_testable=has_gap.is_testable)
 
 
 def table_3(results: Results) -> Section:
-    """K Table 3: contextless cues. COPA prompts on the easy items of Kavumba et al. 2019, and on the hard ones"""
-    return _on_copa(results, "k-table-3", "subset")
+    """Table 3: contextless cues. COPA prompts on the easy items of Kavumba et al. 2019, and on the hard ones
+
+    The paper: the model "does not exploit superficial cues at a small enough training set (less or equal to 32
+    instances). However, increasing the size further increases the gap".
+    """
+    yield _on_copa(results, "k-table-3", "subset")
+    cases = [(kind, "copa-test", "subset") for kind in ("copa-32-*", "copa-100-*")]
+    yield _controls(results, "32 and 100 examples", cases, "zero-shot-copa-*")
+    split, paper = CueSplit(results, "copa-test", "subset"), PAPERS["k-table-3"]
+    at_100 = mean_of(paper["100"][0]) - mean_of(paper["100"][1])
+    text = f"Table 3: with 32 examples, the gap between COPA's easy and hard items is under the {at_100:.1f} of 100"
+    yield _gap_claim(text, split, "copa-32-*", "copa-test", paper["32"], below=at_100)
+    text = "Table 3: with 100 examples, there is a gap between COPA's easy and hard items"
+    yield _gap_claim(text, split, "copa-100-*", "copa-test", paper["100"], above=0)
 
 
 def figure_3(results: Results) -> Section:
-    """K Figure 3 and Appendix E: attention for two pairs with like words. Only the first is entailed"""
-    tuned, untuned = (read_json(results.runs(f"attention-{x}")[0] / "attention.json") for x in ("tuned", "untuned"))
-    rows = []
-    for name, saved in {"tuned": tuned, "untuned": untuned}.items():
-        layers = saved["tables"][0]["rows"]  # the last is their mean
-        rows += [[name, *row.values(), " / ".join(saved["predictions"])] for row in layers[:2] + layers[2:][-2:]]
-    yield Table("Overlap of attention (100 is identical)", ["model", *layers[0], "predictions"], rows)
+    """Figure 3 and Appendix E: attention for two pairs with similar words. Only the first is entailed"""
+    tuned = results.record(results.runs("attention-tuned")[0])
     depth = len(tuned["maps"][0])
     yield figures.attention, tuned["maps"], tuned["tokens"], [1, 2, depth]
     yield figures.attention, tuned["maps"], tuned["tokens"], range(1, depth + 1)
+    zero_shot = results.record(results.runs(results.control("attention-untuned", "attention-tuned"))[0])
+    rows = []
+    for name, saved in {"tuned": tuned, "zero-shot": zero_shot}.items():
+        layers = saved["tables"][0]["rows"]  # the last is their mean
+        rows += [[name, *row.values(), " / ".join(saved["predictions"])] for row in layers[:2] + layers[2:][-2:]]
+    yield Table("Overlap of attention (100 is identical)", ["model", *layers[0], "predictions"], rows)
 
 
 def hans_curve(results: Results) -> Section:
-    """Not in the papers: HANS during the training of one MNLI prompt"""
-    folder = results.runs("curve")[0]
-    steps = [0, *(entry["step"] for entry in record(folder)["history"])]
-    paths = [folder / "watch" / f"hans-test-{step}.jsonl" for step in steps]
-    models = join(list(map(results.read, paths)), paths)
+    """Not in the paper: HANS during the training of one MNLI prompt"""
+    folder = results.runs("printed-mnli.42" if has_papers_template(results) else "curve")[0]
+    steps = [0, *(entry["step"] for entry in results.record(folder)["history"])]
+    files = [f"hans-test-{step}" for step in steps]
+    models = join([results.read(folder, file, "watch") for file in files], files)
     rows: list[list[Any]] = []
     for step, lines in zip(steps, models, strict=True):
         with_cues, without, _, auc = hans.summary([lines])
@@ -226,21 +339,24 @@ def hans_curve(results: Results) -> Section:
 
 
 def large_prompt(results: Results) -> Section:
-    """Not in the papers: roberta-large with LM-BFF's template, beside a fully trained classifier"""
+    """Not in the paper: roberta-large with LM-BFF's template, beside a fully trained classifier"""
     others = {"roberta-large-mnli": "large-mnli"}
+    if has_papers_template(results):  # every prompt of that scale is a roberta-large
+        return _on_hans(results, {"MNLI": "prompt-mnli.42"}, "zero-shot-nli", others)
     return _on_hans(results, {"MNLI": "large-prompt-mnli"}, "large-zero-shot", others)
 
 
 def large_split(results: Results) -> Section:
-    """Not in the papers: K's Tables 1 and 6 on MNLI, with a model of both sentences in place of the hypothesis's"""
+    """Not in the paper: Tables 1 and 6 on MNLI, with a model of both sentences in place of the hypothesis-only one"""
     rows, cases = [], []
     for name in ("MNLI", "MNLI-mm"):
         file = NLI_SETS[name][1]
-        ours = accuracy(results, "large-mnli", file), *splits.accuracies(results, "prompt-mnli", file, "large-mnli")
-        rows.append([name, *ours, *map(printed, [PAPERS["k-table-1"][name], *PAPERS["k-table-6"][name]])])
+        own = stats.proportion(results.hits("large-mnli", file))
+        ours = splits.accuracies(results, nli_prompts(results, "mnli"), file, "large-mnli")
+        rows.append([name, own, *ours, *map(printed, [PAPERS["k-table-1"][name], *PAPERS["k-table-6"][name]])])
         cases.append(("large-mnli", file, "hypothesis-mnli"))
     yield Table("Accuracy", ["test set", "roberta-large-mnli", *SIDES, "paper: hypothesis-only", *PAPER_SIDES], rows)
-    yield _controls(results, "the gap of roberta-large-mnli itself", cases, "zero-shot-nli")
+    yield _controls(results, "the gap of roberta-large-mnli itself", cases, zero_shot=None)
 
 
 SECTIONS = {  # in the order of the page, and by make target

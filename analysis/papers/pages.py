@@ -1,41 +1,122 @@
 """The report's files: its pages, each table as CSV and LaTeX, and each figure as PNG and PDF."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from fnmatch import filter as matching
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from analysis import figures
 from analysis.export import to_csv, to_latex
-from analysis.papers.results import MISSING, PAPERS, Missing, Results, Section, record
-from analysis.tables import Table, render
+from analysis.papers.results import MISSING, PAPERS, Missing, Results, is_of_kind
+from analysis.tables import Cell, Number, Table, render
+from data.cli import note
 from data.files import write_text
-from data.runs import Record
+from data.runs import RunInfo
 
-Builders = Mapping[str, Callable[[Results], Section]]  # by the name of their files, and mostly of their make target
 MEANINGLESS = "A tiny random model on generated data: these numbers mean nothing."
 
 
-def training_rows(run: Record) -> str:
-    """How many rows a run trained on; and if they were a sample, of how many."""
-    used, whole = run["train_rows"]["used"], PAPERS["training-rows"].get(run["task"]["name"], 0)
-    if run["settings"]["steps"] == 0:
-        return "none"
-    is_sample = run["kind"] != "prompt" and (run["settings"]["train_size"] or run["train_rows"]["in_file"] < whole)
-    return f"{used:,} of {whole:,}" if is_sample else f"{used:,}"
+@dataclass(frozen=True)
+class Claim:
+    """A paper's claim, judged by the paper's own measure: our figure is to lie `above` or `below` a threshold."""
+
+    text: str
+    paper: float | None
+    ours: Number | None
+    above: float = float("-inf")
+    below: float = float("inf")
+    is_testable: bool = True  # false if a model that it rests on has not learnt
+
+    @property
+    def verdict(self) -> str:
+        if not (self.ours and self.is_testable):
+            return "not tested"
+        if self.ours.above(self.above) and self.ours.below(self.below):
+            return "reproduced"
+        if self.ours.below(self.above) or self.ours.above(self.below):
+            return "not reproduced"
+        return "inconclusive"
+
+
+# A section of a page yields its tables, claims and figures. A figure is a function of analysis/figures.py, and its
+# arguments. The first line of the section's docstring is its heading, and any other lines are its opening.
+Part = Table | Claim | tuple[Any, ...]
+Section = Iterator[Part]
+Sections = Mapping[str, Callable[[Results], Section]]  # by the name of their files, and mostly of their make target
+
+
+def claims_table(title: str, claims: list[Claim]) -> Table:
+    rows: list[list[Cell]] = [[claim.text, claim.paper, claim.ours, claim.verdict] for claim in claims]
+    return Table(title, ["claim", "paper", "ours", "verdict"], rows)
+
+
+def tables_of(parts: list[Part]) -> list[Table]:
+    tables = [part for part in parts if isinstance(part, Table)]
+    claims = [part for part in parts if isinstance(part, Claim)]
+    return [*tables, claims_table("The paper's claims", claims)] if claims else tables
+
+
+def write_page(path: Path, opening: str, sections: Sections, results: Results) -> dict[str, list[Part]]:
+    """Write one page, and return the parts of each section."""
+    page = [opening, f"**{MEANINGLESS}**\n"] if results.facts.get("generated") else [opening]
+    built: dict[str, list[Part]] = {}
+    for key, section in sections.items():
+        results.asked.clear()
+        results.left_out.clear()
+        parts = built[key] = []
+        try:
+            for part in section(results):
+                parts.append(part)
+        except Missing:
+            parts.append(Table("The rest" if parts else key, ["result"], [[MISSING]]))
+        page.append(f"## {inspect.getdoc(section)}\n")
+        page += _write_files(parts, key, path.parent, results)
+        page.append(_footer(results))
+        for name, why in results.left_out.items():
+            note(f"{key}: left out {name}, since {why}")
+    write_text(path, "\n".join(page))
+    return built
+
+
+def _write_files(parts: list[Part], key: str, out: Path, results: Results) -> list[str]:
+    """Write a section's files, remove those that it no longer has, and return its Markdown."""
+    warning = MEANINGLESS if results.facts.get("generated") else ""
+    links = not results.is_published  # git ignores the CSV, LaTeX and PDF copies
+    page, current = [], set()
+    for n, table in enumerate(tables_of(parts), 1):
+        table = replace(table, notes=[*table.notes, warning]) if warning else table
+        name = f"tables/{key}-{n}" if n > 1 else f"tables/{key}"
+        write_text(out / f"{name}.csv", to_csv(table))
+        write_text(out / f"{name}.tex", to_latex(table))
+        current.add(out / name)
+        page.append(render(table, markdown=True))
+        if links:
+            page.append(f"[CSV]({name}.csv), [LaTeX]({name}.tex)\n")
+    drawings = [part for part in parts if isinstance(part, tuple)]
+    for n, (draw, *arguments) in enumerate(drawings, 1):
+        name = f"figures/{key}-{n}" if n > 1 else f"figures/{key}"
+        if arguments[0]:  # a chart whose runs are all missing has no bars
+            figures.save(out / f"{name}.png", draw, *arguments, title=warning, also=out / f"{name}.pdf")
+            current.add(out / name)
+            page.append(f"![{key}]({name}.png)\n")
+            if links:
+                page.append(f"[PDF]({name}.pdf)\n")
+    for path in [*out.glob(f"[tf]*s/{key}.*"), *out.glob(f"[tf]*s/{key}-[0-9].*")]:
+        if path.with_suffix("") not in current:
+            path.unlink()
+    return page
 
 
 def _footer(results: Results) -> str:
     """The runs that the section just built rests on, with their sizes, and those that it lacks."""
     sizes, limits = [], set()
-    for pattern, folders in results.asked.items():
-        kind = pattern.removesuffix(".*")
-        expected = matching(results.facts.get("expected", ()), pattern)
+    for kind, folders in results.asked.items():
+        expected = [name for name in results.facts["expected"] if is_of_kind(name, kind)]
         if not folders:
             sizes.append(f"`{kind}` (**not run**)")
         elif (folders[0] / "run.json").exists():
-            run = record(folders[0])
+            run = results.record(folders[0])
             limits.add(run["settings"]["eval_limit"])
             count = f"{len(folders)} of {max(len(expected), len(folders))}"
             sizes.append(f"`{kind}` (runs: {count}; training rows: {training_rows(run)})")
@@ -45,48 +126,13 @@ def _footer(results: Results) -> str:
     return f"<sub>{' '.join(lines)}</sub>\n" if lines else ""
 
 
-def write_section(tables: list[Table], drawings: list[Any], key: str, out: Path, warning: str) -> list[str]:
-    """Write a section's files, remove those that it no longer has, and return its Markdown."""
-    page, current = [], set()
-    for n, table in enumerate(tables, 1):
-        table = replace(table, notes=[*table.notes, warning]) if warning else table
-        name = f"tables/{key}-{n}" if n > 1 else f"tables/{key}"
-        write_text(out / f"{name}.csv", to_csv(table))
-        write_text(out / f"{name}.tex", to_latex(table))
-        current.add(out / name)
-        page.append(render(table, markdown=True) + f"\n[CSV]({name}.csv), [LaTeX]({name}.tex)\n")
-    for n, (draw, *arguments) in enumerate(drawings, 1):
-        name = f"figures/{key}-{n}" if n > 1 else f"figures/{key}"
-        if arguments[0]:  # a chart whose runs are all missing has no bars
-            for suffix in ("png", "pdf"):
-                figures.save(out / f"{name}.{suffix}", draw, *arguments, title=warning)
-            current.add(out / name)
-            page.append(f"![{key}]({name}.png)\n\n[PDF]({name}.pdf)\n")
-    for path in [*out.glob(f"[tf]*s/{key}.*"), *out.glob(f"[tf]*s/{key}-[0-9].*")]:
-        if path.with_suffix("") not in current:
-            path.unlink()
-    return page
-
-
-def write_page(path: Path, opening: str, builders: Builders, results: Results) -> dict[str, list[Table]]:
-    """Write one page, and return the tables of each section."""
-    warning = MEANINGLESS if results.facts.get("generated") else ""
-    page = [opening, f"**{warning}**\n"] if warning else [opening]
-    tables = {}
-    for key, build in builders.items():
-        results.asked.clear()
-        results.left_out.clear()
-        try:
-            parts = list(build(results))
-        except Missing:
-            parts = [Table(key, ["result"], [[MISSING]])]
-        tables[key] = [part for part in parts if isinstance(part, Table)]
-        drawings = [part for part in parts if not isinstance(part, Table)]
-        page.append(f"## {build.__doc__}\n")
-        page += write_section(tables[key], drawings, key, path.parent, warning)
-        page.append(_footer(results))
-    write_text(path, "\n".join(page))
-    return tables
+def training_rows(run: RunInfo) -> str:
+    """How many rows a run trained on; and if they were a sample, of how many."""
+    used, whole = run["train_rows"]["used"], PAPERS["training-rows"].get(run["task"]["name"], 0)
+    if run["settings"]["steps"] == 0:
+        return "none"
+    is_sample = run["kind"] != "prompt" and (run["settings"]["train_size"] or run["train_rows"]["in_file"] < whole)
+    return f"{used:,} of {whole:,}" if is_sample else f"{used:,}"
 
 
 def runs(results: Results) -> Section:
@@ -94,7 +140,7 @@ def runs(results: Results) -> Section:
     rows, commands = [], []
     for name, folder in sorted(results.folders.items()):
         if (folder / "run.json").exists():
-            run = record(folder)
+            run = results.record(folder)
             trained = run["base_model"]["name"], training_rows(run), run["settings"]["steps"], run.get("kept_step")
             timed = run["device"], run["precision"], round(run["seconds"])
             rows.append([name, *trained, run["settings"]["eval_limit"] or "all", *timed])

@@ -1,7 +1,6 @@
-"""Finished runs named KIND.SEED, as the report sees them."""
+"""One folder of finished runs named KIND.SEED, as the report sees them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
@@ -9,66 +8,84 @@ from typing import Any
 
 import numpy as np
 
+from analysis import gaps
 from analysis.join import join, right
-from analysis.tables import Cell, Number, Table
+from analysis.tables import Cell, Number
 from data.cli import InputError
 from data.files import read_json
-from data.predictions import Lines, beside, read_labels
-from data.runs import Record, differences, read_run
+from data.prediction_files import beside, read_labels
+from data.predictions import Lines
+from data.runs import RunInfo, read_run, seed_differences
 
 PAPERS = read_json(Path(__file__).with_name("papers.json"))
 MISSING = "missing"
-# A section of a page yields its tables and figures. A figure is a function of analysis/figures.py, and its arguments.
-# The page shows the tables first. If the section raises Missing, it shows nothing of it but that word.
-Section = Iterator[Table | tuple[Any, ...]]
-# What may differ between two runs that are averaged. A few-shot seed has training and development rows of its own.
-_MAY_DIFFER = {"--seed", "--precision", "--device", "--no-save", "--watch", "--dev-limit", "--train"}
-_MAY_DIFFER |= {"--demonstrations", "training rows", "test rows"}
+RECORDS = ("run.json", "attention.json")  # one of them marks a folder as finished
 
 
 class Missing(Exception):
     """A run that a number rests on has not been made."""
 
 
-@dataclass
 class Results:
-    folders: dict[str, Path]  # by name; those made on this machine come first
-    facts: dict[str, Any] = field(default_factory=dict)  # the few things that predictions can't give
-    asked: dict[str, list[Path]] = field(default_factory=dict)  # each pattern looked up, and the runs that it gave
-    left_out: dict[str, str] = field(default_factory=dict)  # runs that could not be used, and why
-
-    def __post_init__(self) -> None:
+    def __init__(self, folder: Path, expected: Sequence[str] = (), any_code: bool = False) -> None:
+        """`expected` are all the runs of the scale. With `any_code`, seeds that different code made are averaged."""
+        self.is_published = (folder / "facts.json").exists()
+        self.any_code = any_code or self.is_published
+        # The few things that predictions can't give, such as the sizes of the data files.
+        self.facts: dict[str, Any] = read_json(folder / "facts.json") if self.is_published else {}
+        self.facts["expected"] = sorted(expected or self.facts.get("expected", ()))
+        # Seeds are compared with the first of their kind, so the scale's own runs come first.
+        self.folders = dict(sorted(find_runs(folder).items(), key=lambda run: run[0] not in self.facts["expected"]))
+        self.asked: dict[str, list[Path]] = {}  # each kind that was looked up, and the runs that it gave
+        self.left_out: dict[str, str] = {}  # runs that could not be used, and why
         self.read = cache(_read)
+        self.record = cache(record)
+
+    def includes(self, kind: str) -> bool:
+        """Whether this kind of run is a part of the scale, even if it has not been made yet."""
+        return any(is_of_kind(name, kind) for name in self.facts["expected"] or self.folders)
 
     def runs(self, kind: str) -> list[Path]:
-        """The seeds of one kind, or the runs that the Makefile has given this name. Each is like the first."""
-        pattern = self.facts.get("aliases", {}).get(kind, f"{kind}.*")
-        folders = self.asked[pattern] = []
-        first_of: dict[str, Path] = {}
+        """The seeds of one kind that share the first one's base model, flags, test files and code."""
+        folders = self.asked[kind] = []
         for name, folder in self.folders.items():
-            if fnmatch(name, pattern):
-                first = first_of.setdefault(folder.stem, folder)
-                unlike = first != folder and set(differences(record(first), record(folder))) - _MAY_DIFFER
+            if is_of_kind(name, kind):
+                unlike = self._differences(folders[0], folder) if folders else []
                 if unlike:
-                    self.left_out[name] = f"it has other {min(unlike)} than {first.name}"
+                    self.left_out[name] = f"it has other {unlike[0]} than {folders[0].name}"
                 else:
                     folders.append(folder)
         if not folders:
             raise Missing
         return folders
 
+    def _differences(self, first: Path, other: Path) -> list[str]:
+        unlike = seed_differences(self.record(first), self.record(other))
+        if first.stem != other.stem:  # COPA's two patterns, which a table asks for together
+            unlike = [name for name in unlike if name not in ("--pattern", "--template")]
+        if not self.any_code and self.record(first).get("code") != self.record(other).get("code"):
+            unlike.append("code (see AGAIN=1 and ANY_CODE=1)")
+        return unlike
+
+    def control(self, zero_shot: str, tuned: str) -> str:
+        """The kind `zero_shot`, if it can be the control of the kind `tuned`: they must share a base model."""
+        theirs, ours = self.runs(zero_shot)[0], self.runs(tuned)[0]
+        if self.record(theirs).get("base_model") != self.record(ours).get("base_model"):
+            self.left_out[theirs.name] = f"it has another base model than {ours.name}"
+            raise Missing
+        return zero_shot
+
     def scored(self, kind: str, file: str, like: Lines | None = None) -> dict[Path, Lines]:
         """Each run's predictions for one file, if they are for the rows of `like`, or else for those of the first."""
         models = {}
         for folder in self.runs(kind):
-            lines = self.read(folder / "predictions" / f"{file}.jsonl")
-            if len(lines) < record(folder)["metrics"].get(file, {}).get("n", 0):
-                raise InputError(f"{lines[-1].where}: the file is cut; restore it, or make {folder.name} AGAIN=1")
+            lines = self.read(folder, file)
             like = like or lines
-            if {(line["id"], line["label"]) for line in lines} == {(line["id"], line["label"]) for line in like}:
-                (models[folder],) = join([lines], [folder.name], like)
-            else:
+            if {(line["id"], line["label"]) for line in lines} != {(line["id"], line["label"]) for line in like}:
                 self.left_out[folder.name] = f"its rows of {file} are not those of the runs that it is compared with"
+                continue
+            line_of = {line["id"]: line for line in lines}
+            models[folder] = [line_of[line["id"]] for line in like]
         if not models:
             raise Missing
         return models
@@ -83,28 +100,48 @@ class Results:
         seeds = np.array([folder.suffix for folder in models])
         return np.array([hits[seeds == seed].mean(0) for seed in np.unique(seeds)])
 
+    def have_learnt(self, file: str, *kinds: str) -> bool:
+        """Whether these models beat the majority baseline on their own test set."""
+        return all(gaps.beats_majority(self.get(kind, file)) for kind in kinds)
+
     def fact(self, name: str) -> Any:
         if name not in self.facts:
             raise Missing
         return self.facts[name]
 
 
-def _read(path: Path) -> Lines:
-    stored = beside(path, path.name)
-    if stored.exists():
-        return read_labels(stored)
-    raise InputError(f"{path} is missing; restore it, or make {path.parent.parent.name} AGAIN=1")
+def find_runs(folder: Path) -> dict[str, Path]:
+    return {path.name: path for path in sorted(folder.glob("*")) if any((path / name).exists() for name in RECORDS)}
 
 
-def record(folder: Path) -> Record:
+def is_of_kind(name: str, kind: str) -> bool:
+    """prompt-mnli.42 is of the kinds prompt-mnli, prompt-* and prompt-mnli.42."""
+    return name == kind or fnmatch(name, f"{kind}.*")
+
+
+def record(folder: Path) -> RunInfo:
+    """A run's run.json, or what plot_attention.py wrote."""
+    if (folder / "attention.json").exists() and not (folder / "run.json").exists():
+        return read_json(folder / "attention.json")
     return read_run(folder / "run.json")
+
+
+def _read(folder: Path, file: str, subfolder: str = "predictions") -> Lines:
+    path = beside(folder / subfolder / file, f"{file}.jsonl")
+    remedy = f"restore it, or make {folder.name} AGAIN=1"
+    if not path.exists():
+        raise InputError(f"{path} is missing; {remedy}")
+    lines = read_labels(path)
+    if len(lines) < record(folder)["metrics"].get(file, {}).get("n", 0):
+        raise InputError(f"{lines[-1].where}: the file is cut; {remedy}")
+    return join([lines], [folder.name])[0]
 
 
 def stored_accuracy(folder: Path, file: str) -> float:
     return record(folder)["metrics"][file]["accuracy"]
 
 
-def or_missing(count: int, cells: Any, *args: Any) -> list[Cell]:
+def or_missing(count: int, cells: Callable[..., list[Cell]], *args: Any) -> list[Cell]:
     """`cells(*args)`, or if a run is missing, so many cells that say so."""
     try:
         return cells(*args)

@@ -11,7 +11,7 @@ NLI_SETS = {"MNLI": ("mnli", "mnli-matched"), "MNLI-mm": ("mnli", "mnli-mismatch
 LEARNT = 62  # the development accuracy from which a model of shuffled choices votes; the majority there is 55
 
 
-class Split:
+class CueSplit:
     """One test file's examples, divided by the vote of the runs of the kind `by`.
 
     On HANS the cues are known, and in COPA `by` may be "subset".
@@ -49,9 +49,9 @@ class Split:
         hits = self.hits(kind)
         return stats.difference(hits[:, self.cue], hits[:, ~self.cue])
 
-    def perfect_readers_gap(self) -> float:
-        return gaps.perfect_readers_gap(self.cue, len(self.rows[0]["logits"]))
+    def label_noise_gap(self) -> float:
+        return gaps.label_noise_gap(self.cue, len(self.rows[0]["logits"]))
 
 
 def accuracies(results: Results, kind: str, file: str, by: str) -> list[Cell]:
-    return or_missing(3, lambda: Split(results, file, by).accuracies(kind))
+    return or_missing(3, lambda: CueSplit(results, file, by).accuracies(kind))

@@ -1,5 +1,9 @@
-"""The tables and figures of Srikanth and Rudinger 2022 (S), and one result that it lacks. A docstring is a heading."""
+"""The tables and figures of Srikanth and Rudinger 2022, and one result that the paper lacks.
 
+Each function yields one table of the paper, our controls for it, and the claims that rest on it.
+"""
+
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -7,25 +11,45 @@ import numpy as np
 from analysis import confidence, edits, figures, stats
 from analysis.join import right
 from analysis.papers.kavumba import accuracy
-from analysis.papers.results import PAPERS, Results, Section
+from analysis.papers.pages import Claim, Section
+from analysis.papers.results import PAPERS, Missing, Results, or_missing
 from analysis.tables import Cell, Number, Table
 from data.predictions import Lines, majority
 from data.tasks import TASKS
 
+OPENING = """# Srikanth and Rudinger 2022
+
+*Partial-input baselines show that NLI models can ignore context, but they don't.* [Summary](README.md);
+[what was run](runs.md). `make s-table-1` makes Table 1, and so on. Figures are percentages. ± is the standard
+deviation over seeds, and brackets hold a 95% interval.
+
+The paper has five seeds, and whole training and test sets. Our sizes stand under each table.
+"""
 SETS = {"snli": "SNLI", "dsnli": "δ-SNLI"}
 
 
 def table_1(results: Results) -> Section:
-    """S Table 1: partial and full input"""
+    """Table 1: partial and full input
 
-    def on_both(kind: str) -> list[Cell]:
-        return [accuracy(results, f"{kind}-{task}", f"{task}-test") for task in SETS]
+    The paper: artifacts enable partial-input baselines "to perform well above a majority-class baseline".
+    """
 
-    rows = [[mode, *on_both(mode), *paper.values()] for mode, paper in PAPERS["s-table-1"].items()]
+    def baselines(task: str) -> list[Cell]:
+        partial, full = (results.get(f"ngrams-{mode}-{task}", f"{task}-test") for mode in ("partial", "full"))
+        return [majority(partial[0]), stats.proportion(right(partial)), stats.proportion(right(full))]
+
+    rows = []
+    for mode, paper in PAPERS["s-table-1"].items():
+        rows.append([mode, *(accuracy(results, f"{mode}-{task}", f"{task}-test") for task in SETS), *paper.values()])
     yield Table("Accuracy", ["input", *SETS.values(), "paper: SNLI", "paper: δ-SNLI"], rows)
-    controls = [[f"n-grams, {mode} input", *on_both(f"ngrams-{mode}")] for mode in ("partial", "full")]
-    controls.append(["majority", *(majority(results.get(f"full-{task}", f"{task}-test")[0]) for task in SETS)])
-    yield Table("Controls", ["model", *SETS.values()], controls)
+    controls = [[name, *or_missing(3, baselines, task)] for task, name in SETS.items()]
+    yield Table("Controls", ["test set", "majority", "n-grams, partial input", "n-grams, full input"], controls)
+    for task, name in SETS.items():
+        with suppress(Missing):
+            models = results.get(f"partial-{task}", f"{task}-test")
+            floor = majority(models[0])
+            text = f"Table 1: on {name}, a partial-input model beats the majority baseline of {floor:.1f}"
+            yield Claim(text, PAPERS["s-table-1"]["partial"][task], stats.proportion(right(models)), above=floor)
 
 
 def temperatures(results: Results, kind: str) -> list[float]:
@@ -43,17 +67,23 @@ def calibrated(results: Results, task: str) -> tuple[list[Lines], list[Lines], n
 
 
 def figure_2(results: Results) -> Section:
-    """S Figure 2: temperature-scaled confidence in the gold label, partial against full input"""
+    """Figure 2: temperature-scaled confidence in the gold label, partial against full input
+
+    The paper: full-input models "are more confident in the correct label than partial-input models".
+    """
     charts = {}
     for task, name in SETS.items():
         partial, full, x, y = calibrated(results, task)
         yield replace(confidence.shift_table(partial, full, x, y), title=name)
         charts[name] = x[0], y[0]
+        text = f"Figure 2: on {name}, the context raises the confidence in the gold label"
+        is_testable = results.have_learnt(f"{task}-test", f"partial-{task}", f"full-{task}")
+        yield Claim(text, None, stats.paired(y - x), above=0, is_testable=is_testable)
     yield figures.shift, charts
 
 
 def section_4(results: Results) -> Section:
-    """S Section 4: choosing examples to edit, agreement on the edits, and the n-grams on them"""
+    """Section 4: choosing examples to edit, agreement on the edits, and the n-grams on them"""
     chosen: list[list[Cell]] = []
     agreed: list[list[Cell]] = []
     lexical: list[list[Cell]] = []
@@ -90,33 +120,49 @@ def _on_edits(results: Results, kind: str, task: str) -> Section:
         rows.append([old, *(ours.get((old, new)) for new in labels), *map(PAPERS["s-edits"][old].get, labels)])
     columns = ["old label", *(f"to {new}" for new in labels), *(f"paper: to {new}" for new in labels)]
     yield Table("Accuracy", columns, rows, ["The paper gives the best of five seeds."])
-    yield replace(edits.edits_table(before, after, controls(results, task, after[0])), title="Controls")
+    baselines = controls(results, task, after[0])
+    yield replace(edits.edits_table(before, after, baselines), title="Controls")
+    margins = [stats.paired(hits - right(models).mean(0)) for models in baselines.values()]
+    yield Table("Controls: the margin over each baseline", list(baselines), [margins])
+
+
+def _edits_claim(results: Results, table: str, task: str) -> Claim:
+    text = f"{table}: on {SETS[task]} with edited contexts, a full-input model scores above 70"
+    ours = stats.proportion(results.hits(f"full-{task}", f"{task}-edited"))
+    is_testable = results.have_learnt(f"{task}-test", f"partial-{task}", f"full-{task}", f"ngrams-full-{task}")
+    return Claim(text, PAPERS["s-edits-mean"][task], ours, above=70, is_testable=is_testable)
 
 
 def table_2(results: Results) -> Section:
-    """S Table 2: the full-input head on edited SNLI"""
-    return _on_edits(results, "full-snli", "snli")
+    """Table 2: the full-input head on edited SNLI
+
+    The paper: full-input models are "sensitive to context modifications", "consistently achieving above 70% accuracy
+    on edited examples". Its figure in the claim is the mean of its table's cells.
+    """
+    yield from _on_edits(results, "full-snli", "snli")
+    yield _edits_claim(results, "Table 2", "snli")
 
 
 def table_3(results: Results) -> Section:
-    """S Table 3: the full-input head on edited δ-SNLI"""
-    return _on_edits(results, "full-dsnli", "dsnli")
+    """Table 3: the full-input head on edited δ-SNLI"""
+    yield from _on_edits(results, "full-dsnli", "dsnli")
+    yield _edits_claim(results, "Table 3", "dsnli")
 
 
 def large_edits(results: Results) -> Section:
-    """Not in the papers: roberta-large-mnli, a fully trained model, on edited SNLI"""
+    """Not in the paper: roberta-large-mnli, a fully trained model, on edited SNLI"""
     return _on_edits(results, "large-mnli", "snli")
 
 
 def figure_3(results: Results) -> Section:
-    """S Figure 3: confidence in the old label, before and after the edit"""
+    """Figure 3: confidence in the old label, before and after the edit"""
     x, y = edits.old_label_confidence(*edited(results, "full-dsnli", "dsnli"), temperatures(results, "full-dsnli"))
     yield edits.old_label_table(x, y)
     yield figures.old_label, {SETS["dsnli"]: (x[0], y[0])}
 
 
 def figures_5_7(results: Results) -> Section:
-    """S Figures 5 to 7: confidence in the three SNLI labels, before and after the edit"""
+    """Figures 5 to 7: confidence in the three SNLI labels, before and after the edit"""
     before, after = edited(results, "full-snli", "snli")
     points = edits.simplex_points(before[0], after[0], temperatures(results, "full-snli")[0])
     labels = confidence.labels_of(after[0])
@@ -126,7 +172,7 @@ def figures_5_7(results: Results) -> Section:
 
 
 def table_4(results: Results) -> Section:
-    """S Table 4: the sizes of the splits"""
+    """Table 4: the sizes of the splits"""
     rows = [[*name.split("/"), results.fact("sizes").get(name), n] for name, n in PAPERS["s-table-4"].items()]
     text = "The paper counts SNLI's unlabelled rows too. A training file far smaller than the paper's is a sample."
     yield Table("Rows", ["data set", "split", "in our files", "paper"], rows, [text])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from data.cli import InputError
-from data.formats.text import MAX_ROW, TOO_LONG, Header, Record, fold
+from data.formats.text import MAX_ROW, TOO_LONG, Header, RawRow, fold
 
 
 def _is_a_value(cell: str) -> bool:
@@ -87,7 +87,7 @@ def _split(path: Path, lines: list[str], start: int, delimiter: str, quoted: boo
         raise InputError(f"{where}: {cause}") from None
 
 
-def _refuse_merged_rows(records: list[Record], needed: int) -> None:
+def _refuse_merged_rows(records: list[RawRow], needed: int) -> None:
     """Many TSVs are unquoted. There, a " that opens one row's text and another that ends a later row's look like
     one cell, which holds a line break and a row's worth of tabs."""
     for where, _, cells in records:
@@ -98,7 +98,7 @@ def _refuse_merged_rows(records: list[Record], needed: int) -> None:
 
 def table_records(
     path: Path, lines: list[str], required: Sequence[str], rename: Any, columns: Sequence[str] = ()
-) -> list[Record]:
+) -> list[RawRow]:
     """`columns` stand in for a header that the file lacks."""
     csv.field_size_limit(MAX_ROW)
     if columns:
@@ -109,7 +109,7 @@ def table_records(
     is_glue = delimiter == "\t" and {"sentence1_parse", "gold_label"} <= set(map(fold, header))
     needed = 1 + max((_column_of(name, rename(header)) or 0 for name in required), default=0)  # up to the last required
 
-    def parse(quoted: bool, shortest: int) -> list[Record]:
+    def parse(quoted: bool, shortest: int) -> list[RawRow]:
         records = []
         for where, cells in _split(path, lines, start, delimiter, quoted):
             if is_glue and len(cells) > len(header) and fold(header[-1]) == "gold_label":

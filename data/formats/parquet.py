@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from data.cli import InputError
-from data.formats.text import MAX_FILE, TOO_BIG, Record
+from data.formats.text import MAX_FILE, TOO_BIG, RawRow
 from data.tasks import NUMBER_OF
 
 
-def parquet_records(path: Path) -> list[Record]:
+def parquet_records(path: Path) -> list[RawRow]:
     try:
         import pyarrow.parquet
     except ImportError:

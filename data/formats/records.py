@@ -1,4 +1,7 @@
-"""A file of any format as rows, with the wanted fields under the wanted names. Text is never retyped."""
+"""A file of any format as rows, with the wanted fields under the wanted names. Text is never retyped.
+
+The reader of any format but plain JSONL is imported only when a file needs it.
+"""
 
 import json
 from collections import Counter
@@ -8,13 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from data.cli import InputError
-from data.formats.delimited import table_records
-from data.formats.nested import reach, unwrapped
-from data.formats.parquet import parquet_records
-from data.formats.sheet import SHEET_COLUMNS
-from data.formats.text import Header, Record, fold, read_lines
+from data.formats.text import Header, RawRow, fold, read_lines
 from data.tasks import NUMBER_OF, Row
 
+SHEET_COLUMNS = ("original_id", "original_label")  # of an edit sheet
 STANDARD = ("id", "label", "heuristic", "subcase", "subset", "source", "original", "logits", "probs")
 ALIASES = {"sentence1": "premise", "sentence2": "hypothesis", "gold_label": "label"}  # SNLI, MNLI, GLUE and HANS
 
@@ -29,11 +29,13 @@ def read_rows(
     return rows
 
 
-def _records(path: Path, required: Sequence[str], optional: Sequence[str], columns: Sequence[str]) -> Iterable[Record]:
+def _records(path: Path, required: Sequence[str], optional: Sequence[str], columns: Sequence[str]) -> Iterable[RawRow]:
     if not path.is_file():  # a pipe can be read only once, and waits for ever if nothing writes to it
         raise InputError(f"{path}: no such file; check the path, and if it is a pipe, save its content as a file")
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
     if ".parquet" in suffixes:
+        from data.formats.parquet import parquet_records
+
         return parquet_records(path)
     lines = read_lines(path)
     first = next(filter(None, map(str.strip, lines)), "")
@@ -42,6 +44,8 @@ def _records(path: Path, required: Sequence[str], optional: Sequence[str], colum
     seems_json = (first[0] == "[" or suffixes & {".json", ".jsonl"}) and not suffixes & {".csv", ".tsv"}
     if first[0] == "{" or seems_json:
         return _json_records(path, lines, required)
+    from data.formats.delimited import table_records
+
     if all(name in first for name in SHEET_COLUMNS):  # a sheet's header is ours, whatever the flags say of the data
         return table_records(path, lines, SHEET_COLUMNS, _renamer(required, optional))
     return table_records(path, lines, required, _renamer(required, optional), columns)
@@ -67,7 +71,7 @@ def _renamer(required: Sequence[str], optional: Sequence[str]) -> Callable[[Head
     return rename
 
 
-def as_rows(records: Iterable[Record], required: Sequence[str], optional: Sequence[str]) -> list[Row]:
+def as_rows(records: Iterable[RawRow], required: Sequence[str], optional: Sequence[str]) -> list[Row]:
     rename = _renamer(required, optional)
     dotted = [name for name in (*required, *optional) if "." in name]
     rows = []
@@ -80,6 +84,8 @@ def as_rows(records: Iterable[Record], required: Sequence[str], optional: Sequen
                     raise InputError(f"{where}: two fields are called {name!r}; rename one")
         for name in dotted:
             if name not in row:  # a field that is really called so wins
+                from data.formats.nested import reach
+
                 reach(row, name)
         rows.append(row)
     return rows
@@ -105,7 +111,7 @@ def _parse(path: Path, text: str, lines_before: int, to_object: Any = None) -> A
     return value
 
 
-def _json_records(path: Path, lines: list[str], required: Sequence[str]) -> Iterator[Record]:
+def _json_records(path: Path, lines: list[str], required: Sequence[str]) -> Iterator[RawRow]:
     """An object on each line; or one value over all the lines: an array of them, or an object that wraps one."""
     filled = [n for n, line in enumerate(lines) if not line.isspace()]
     first = lines[filled[0]].strip()
@@ -115,6 +121,8 @@ def _json_records(path: Path, lines: list[str], required: Sequence[str]) -> Iter
     else:
         value = _parse(path, "".join(lines), 0, _without_repeats)
         if isinstance(value, dict):
+            from data.formats.nested import unwrapped
+
             value = unwrapped(path, value, required)
         if isinstance(value, list):
             objects = ((f"{path}, item {n}", item) for n, item in enumerate(value, 1))

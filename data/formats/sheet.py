@@ -8,11 +8,11 @@ from pathlib import Path
 
 from data.cli import InputError, note
 from data.files import write_text
+from data.formats.records import SHEET_COLUMNS
 from data.formats.text import fold
 from data.labels import label_name
 from data.tasks import Row
 
-SHEET_COLUMNS = ("original_id", "original_label")
 FORMULA = re.compile(r"'*\s*[=+\-@]")  # a spreadsheet would run such a cell; a leading ' keeps it text
 
 
@@ -45,12 +45,7 @@ def write_sheet(
 
 
 def from_sheet(rows: list[Row], label: str, label_map: Mapping[str, str], path: object) -> list[Row]:
-    """The filled-in lines of a sheet, as edited examples with their label in `label`. Other rows stay as they are."""
-    columns = set(map(fold, rows[0]))
-    marks = [name in columns for name in SHEET_COLUMNS]
-    marks += [any(f"edited_{name}" in columns for name in columns), str(rows[0].get("id")).startswith("edit-")]
-    if sum(marks) < 2:  # any data may have one of them
-        return rows
+    """The filled-in lines of a sheet, as edited examples with their label in `label`."""
     for name in (*SHEET_COLUMNS, label if label in rows[0] else "label"):
         if name not in rows[0]:
             raise InputError(f"{path} is an edit sheet with no column {name!r}; put that column back")

@@ -10,7 +10,7 @@ from unicodedata import normalize
 from data.cli import InputError
 
 Header = tuple[str, ...]
-Record = tuple[str, Header, list[Any]]  # where, keys, values
+RawRow = tuple[str, Header, list[Any]]  # where, keys, values
 
 ID_COLUMNS = ("id", "pairid", "uid", "idx", "index")  # what a file may call its id, in order of preference
 MAX_ROW = 1_000_000  # characters; RoBERTa reads about 2,000

@@ -1,0 +1,74 @@
+"""The report's first page: our headline figures beside the papers', and the claims that the tables have yielded."""
+
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+from analysis import figures, stats
+from analysis.papers import kavumba, srikanth
+from analysis.papers.pages import Claim, Part, Section, claims_table, write_page
+from analysis.papers.results import PAPERS, Missing, Results
+from analysis.tables import Table
+
+OPENING = """# Results
+
+- [Kavumba, Takahashi and Oda 2022](kavumba.md): every table and figure, with our controls
+- [Srikanth and Rudinger 2022](srikanth.md): the same
+- [What was run](runs.md): each run's model, size, precision and command
+
+Figures are percentages. ± is the standard deviation over seeds, and brackets hold a 95% interval.
+
+Each claim is judged by its paper's own measure. It is "reproduced" or "not reproduced" only if the whole interval says
+so, and is otherwise "inconclusive". It is "not tested" if a model that it rests on does not beat the majority baseline.
+A reproduced figure may still have another explanation than the paper's, so read the controls under its table.
+
+Kavumba et al. split each test set into examples *with cues*, where a shortcut gives the right answer, and examples
+*without*. The *gap* is the accuracy on the first, minus that on the second.
+"""
+
+
+def headlines(results: Results) -> Section:
+    """Ours beside the papers'"""
+    mnli, snli = kavumba.nli_prompts(results, "mnli"), kavumba.nli_prompts(results, "snli")
+    prompt_cases = {
+        "HANS": ((mnli, "hans-test", mnli), PAPERS["k-figure-2a"]["MNLI"]),
+        "COPA": (("copa-32-*", "copa-test", "shuffled-copa"), PAPERS["k-table-2"]["32"]),
+        "SNLI": ((snli, "snli-test", "hypothesis-snli"), PAPERS["k-table-6"]["SNLI"]),
+    }
+    bars: list[figures.Bar] = []
+    for group, (case, paper) in prompt_cases.items():
+        bars += kavumba.split_bars(results, "Kavumba et al.: few-shot prompts", group, case, paper)
+    for task, name in srikanth.SETS.items():
+        chance = 100 / 3 if task == "snli" else 50
+        head_cases = {
+            "partial input": ("partial", "test", PAPERS["s-table-1"]["partial"]),
+            "full input": ("full", "test", PAPERS["s-table-1"]["full"]),
+            "edited contexts": ("full", "edited", PAPERS["s-edits-mean"]),
+        }
+        for series, (mode, file, paper) in head_cases.items():
+            with suppress(Missing):
+                ours = stats.share(results.hits(f"{mode}-{task}", f"{task}-{file}"))
+                bars.append(figures.Bar("Srikanth and Rudinger: heads", name, series, ours, paper[task], chance))
+    yield Table("Accuracy", ["models", "test set", "rows", "ours", "paper"], [bar[:5] for bar in bars])
+    yield figures.bars, bars
+
+
+def write_pages(out: Path, results: Results) -> dict[str, list[Part]]:
+    """Write each paper's page, and then the summary. Returns the parts of every section."""
+    papers = {
+        "Kavumba et al.": write_page(out / "kavumba.md", kavumba.OPENING, kavumba.SECTIONS, results),
+        "Srikanth and Rudinger": write_page(out / "srikanth.md", srikanth.OPENING, srikanth.SECTIONS, results),
+    }
+
+    def claims(results: Results) -> Section:
+        """The claims"""
+        for paper, sections in papers.items():
+            yield claims_table(paper, [part for part in chain(*sections.values()) if isinstance(part, Claim)])
+        unmade = [name for name in results.facts["expected"] if name not in results.folders]
+        if unmade and not results.is_published:
+            yield Table("Still to be run. A claim that needs a missing model has no row.", ["runs"], [[len(unmade)]])
+
+    built = write_page(out / "README.md", OPENING, {"headlines": headlines, "claims": claims}, results)
+    for sections in papers.values():
+        built |= sections
+    return built

@@ -1,0 +1,148 @@
+"""Does the data contain shortcuts?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from analysis import stats
+from data.cli import InputError, note
+from extras.audit.baselines import Baselines
+from extras.audit.cues import Cue, without_mirrors
+from extras.audit.evidence import FEWEST_ROWS
+from extras.audit.guesser import Guesser, Score, calibrated, score
+from extras.audit.rows import Data
+from extras.audit.shape import Measure
+
+TESTS = 4  # that share the risk of a false yes: the cues, the guesser in training and on the test rows, and the rest
+CLEAN = 3  # points over chance; real benchmarks leak by 5 to 10, so a wider bound would clear them
+_MOST_SUBSETS = 100
+
+
+@dataclass(frozen=True)
+class Verdict:
+    verdict: str
+    sentence: str
+
+
+@dataclass(frozen=True)
+class Fits:
+    """All that comes of the baselines, so that their memory can be freed before the search for cues."""
+
+    inputs: np.ndarray  # (test rows, classes, inputs) for the guesser, from the target alone
+    in_training: np.ndarray | None  # (training rows, labels) probabilities, out of fold; one text has none
+    context_alone: np.ndarray | None  # (test rows, classes) probabilities, for pairs
+    subsets: dict[str, tuple[np.ndarray, Score]]  # for each value of --by: which rows have it, and the guess there
+
+
+def _subsets(data: Data, field: str) -> dict[str, np.ndarray]:
+    for row in data.rows_of(data.test.rows):
+        if field not in row:
+            raise InputError(f"{row.where}: no field {field!r} for --by; use one of {', '.join(row)}")
+    values = np.array([str(row.get(field, "")).strip() for row in data.rows])
+    names = sorted(set(values[data.test.rows].tolist()))
+    if len(names) > _MOST_SUBSETS:
+        raise InputError(f"--by {field} has {len(names):,} values; name a field with {_MOST_SUBSETS} or fewer")
+    return {name: values == name for name in names}
+
+
+def fit_baselines(data: Data, measures: list[Measure], by: str | None, seed: int) -> Fits:
+    task, test = data.task, data.test
+    subsets = _subsets(data, by) if by else {}
+    baselines = Baselines(data, measures, seed)
+    every_row = np.ones(len(data.rows), bool)
+    inputs = baselines.on_test(task.target, every_row)
+
+    in_training = context_alone = None
+    if not data.is_one_text:
+        out_of_fold = inputs if data.in_folds else baselines.in_folds(task.target, data.train.rows)
+        in_training = calibrated(data, data.train, data.train.rows, out_of_fold)
+    if task.context and not task.choices:
+        context_alone = np.exp(baselines.on_test(task.context, every_row)[..., 0])
+
+    by_subset = {}
+    for name, among in subsets.items():  # each is fitted anew, since leaks that point opposite ways cancel in the total
+        rows = test.rows[among[test.rows]]
+        can_fit = among[data.train.rows].sum() >= FEWEST_ROWS
+        its_inputs = baselines.on_test(task.target, among) if can_fit else inputs[among[test.rows]]
+        by_subset[name] = among, score(data, test, rows, calibrated(data, test, rows, its_inputs))
+    return Fits(inputs, in_training, context_alone, by_subset)
+
+
+def note_copies(data: Data) -> None:
+    repeated = int(data.in_training(data.texts).sum())
+    if repeated:
+        note(f"{repeated:,} of the {len(data.test.rows):,} test rows are training rows too, which flatters a model.")
+    different = len(np.unique(data.targets[data.train.rows]))
+    if different <= len(data.train.rows) / 3:
+        note(
+            f"The {len(data.train.rows):,} rows have only {different:,} different targets. For cues, each counts once."
+        )
+
+
+def part_seen(data: Data) -> str:
+    return "the choices" if data.task.choices else f"the {' and '.join(data.task.target)}"
+
+
+def scores_of(data: Data, fits: Fits, guesser: Guesser | None) -> dict[str, Score]:
+    """Each guess's score, under what it was made from. The first is the target's, on the test rows."""
+    test = data.test
+
+    def on_test(probs: np.ndarray, counted: np.ndarray) -> Score:
+        if not counted.any():  # then the score is shown, but is no evidence
+            return replace(score(data, test, test.rows, probs), rows=0)
+        return score(data, test, test.rows[counted], probs[counted])
+
+    is_new = ~data.in_training(data.copies)[test.rows] & ~data.in_training(data.texts)[test.rows]
+    if data.is_one_text or not guesser:
+        return {f"the words of {part_seen(data)}": on_test(np.exp(fits.inputs[..., 0]), is_new)}
+    helped = f", with the help of {' and '.join(guesser.blind_models)}" if guesser.blind_models else ""
+    scores = {f"{part_seen(data)} alone{helped}": on_test(guesser.probs, guesser.measured & is_new)}
+    if fits.in_training is not None and not data.in_folds:
+        scores[f"{part_seen(data)} alone, in training"] = score(data, data.train, data.train.rows, fits.in_training)
+    has_new_context = ~data.in_training(data.contexts)[test.rows]
+    if fits.context_alone is not None and has_new_context.any():
+        scores[f"the {' and '.join(data.task.context)} alone"] = on_test(fits.context_alone, has_new_context)
+    return scores
+
+
+def names_of(cues: Sequence[Cue], most: int = 3) -> str:
+    """As in: "a", "b", "c" and 4 more."""
+    names = [cue.feature.short_name for cue in without_mirrors(cues)]
+    if len(names) > most:
+        names[most:] = [f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def judge_data(data: Data, cues: Sequence[Cue], scores: dict[str, Score], fits: Fits, by: str | None) -> Verdict:
+    confirmed = [cue for cue in cues if cue.is_confirmed]
+    to_blame = [cue for cue in confirmed if cue.can_blame(data)]
+    leaks = [(what, x) for what, x in scores.items() if x.beats_chance(TESTS)]
+    for value, (_, x) in fits.subsets.items():
+        if x.beats_chance(TESTS * len(fits.subsets)):
+            leaks.append((f"{part_seen(data)} alone, where {by} is {value}", x))
+
+    if to_blame:  # the answer is yes anyway, so a guess that is barely above chance need not be its reason
+        leaks = [(what, x) for what, x in leaks if x.lead.value >= CLEAN]
+    if leaks and not data.is_one_text:
+        what, x = leaks[0]
+        figures = f"is right {x.balanced.value:.0f}% of the time, where chance is {x.chance:.0f}%"
+        return Verdict("yes", f"Yes: a guess from {what}{',' * (',' in what)} {figures}.")
+    if to_blame:
+        return Verdict("yes", f"Yes: the label can be told from {names_of(to_blame)}.")
+    if leaks or confirmed:
+        return Verdict(
+            "unclear",
+            "Unclear: words predict the label, but in a single text that may be the task itself. "
+            "To settle it, name suspects with --cue, or give a test set from elsewhere.",
+        )
+    lead = bound_on_lead(scores)
+    if lead < CLEAN and all(x.lead.value < CLEAN for x in scores.values()):
+        return Verdict("none_found", f"None found: our guesses are within {CLEAN} points of chance. Others may not be.")
+    return Verdict("unclear", "Unclear: none was found, but there are too few rows to rule one out.")
+
+
+def bound_on_lead(scores: dict[str, Score]) -> float:
+    """The most that the guesser may lead chance by, on the largest set of rows. A score below chance is only luck."""
+    lead = max(scores.values(), key=lambda x: x.rows).lead
+    return max(0, lead.value) + stats.Z * lead.error

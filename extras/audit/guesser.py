@@ -1,0 +1,114 @@
+"""The one guesser: P(label | what should not suffice). It gives the data's verdict and the rows' weights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from extras.audit.cues import Cue, points_in
+from extras.audit.evidence import FEWEST_ROWS, Estimate, percentage
+from extras.audit.regression import fit_slopes
+from extras.audit.rows import Data, Part
+
+_HEAVIEST = 20  # no row counts for more rows than this, or a few wrong gold labels would decide the figure
+_FEWEST_OF_A_LABEL = 5  # in a balanced accuracy; one mistyped label would move chance from 33 to 25
+
+
+@dataclass(frozen=True)
+class Score:
+    """A guess's accuracy on some rows. With labels, `balanced` is the mean over them, so that chance is fixed."""
+
+    rows: int
+    accuracy: Estimate
+    balanced: Estimate
+    chance: float
+    in_folds: bool
+
+    @property
+    def lead(self) -> Estimate:
+        return Estimate(self.balanced.value - self.chance, self.balanced.error)
+
+    def beats_chance(self, tests: int) -> bool:
+        """By over a point; in a large set, far less is still significant. In folds each row also helps to guess the
+        others, so luck counts twice, which doubles the variance."""
+        return self.rows > 0 and Estimate(self.lead.value, self.lead.error * (1 + self.in_folds) ** 0.5).above(1, tests)
+
+
+class Blind(NamedTuple):
+    name: str
+    scores: np.ndarray  # (test rows, classes), with NaN where this model has no answer
+    is_a_sample: bool = False  # it was asked only a few of the rows
+
+
+@dataclass(frozen=True)
+class Guesser:
+    probs: np.ndarray  # (test rows, classes)
+    measured: np.ndarray  # (test rows,) false where a blind model that it uses has no answer
+    blind_models: list[str]  # their names
+
+    def weights(self, data: Data) -> np.ndarray:
+        """P(y) / P(y | guesser) for each test row. Under these weights the guesser is of no use."""
+        rows = data.test.rows
+        gold = np.arange(len(rows)), data.test.gold[rows]
+        return (data.chance(data.test, rows)[gold] / self.probs[gold].clip(min=1e-9)).clip(max=_HEAVIEST)
+
+
+def hits(scores: np.ndarray, gold: np.ndarray) -> np.ndarray:
+    """For each row, whether the right answer has the top score. A tie is a guess among those that tie."""
+    is_top = scores >= scores.max(1, keepdims=True) - 1e-7
+    return is_top[np.arange(len(gold)), gold] / is_top.sum(1)
+
+
+def score(data: Data, part: Part, rows: np.ndarray, probs: np.ndarray) -> Score:
+    gold, groups = part.gold[rows], data.groups[rows]
+    accuracy = percentage(hits(probs, gold), groups)
+    if data.task.choices:
+        chance = 100 * float(np.mean(1 / data.offered[rows].sum(1)))
+        return Score(len(rows), accuracy, accuracy, chance, part is data.train)
+    counts = np.bincount(gold, minlength=len(part.classes))
+    counted = counts >= np.clip(np.sort(counts)[-2], 1, _FEWEST_OF_A_LABEL)  # always the two commonest
+    # With a rare label the plain guess may be one label throughout, so the labels' own rates are taken out.
+    fair_hits = hits(counted * probs / probs.mean(0).clip(min=1e-9), gold)
+    balanced = percentage(fair_hits, groups, counted[gold] / counts[gold])
+    return Score(len(rows), accuracy, balanced, 100 / int(counted.sum()), part is data.train)
+
+
+def calibrated(data: Data, part: Part, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    """(rows, classes) probabilities from (rows, classes, inputs) scores. Each input gets the slope that fits best.
+
+    No slope is negative: a guess that is wrong on these rows is of no use on them, and is not turned round.
+    """
+    inputs = inputs.clip(min=-12)
+    has_labels = not data.task.choices
+    if has_labels:
+        inputs = inputs - inputs.mean(0)
+    offsets = np.log(data.chance(part, rows) + 1e-9, dtype=inputs.dtype) + data.absent(rows).astype(inputs.dtype)
+    return fit_slopes(inputs, part.gold[rows], offsets, least=0.01, keep_rates=has_labels)[2]
+
+
+def guess_from_part(data: Data, inputs: np.ndarray, blind_models: Sequence[Blind]) -> Guesser:
+    """`inputs` are the baselines'. A sample narrows the measured rows, so it is used only if it is clearly better."""
+    rows, gold = data.test.rows, data.test.gold[data.test.rows]
+    probs = calibrated(data, data.test, rows, inputs)
+    measured = np.ones(len(rows), bool)
+    names = []
+    for name, scores, is_a_sample in sorted(blind_models, key=lambda blind: blind.is_a_sample):
+        known = measured & ~np.isnan(scores[:, 0])
+        if known.sum() < FEWEST_ROWS:
+            continue
+        if not is_a_sample or percentage((hits(np.nan_to_num(scores), gold) - hits(probs, gold))[known]).above(0):
+            inputs = np.dstack([inputs, scores])
+            probs[known] = calibrated(data, data.test, rows[known], inputs[known])
+            measured = known
+            names.append(name)
+    return Guesser(probs, measured, list(dict.fromkeys(names)))
+
+
+def guess_from_cues(data: Data, cues: Sequence[Cue]) -> Guesser | None:
+    """A single text has no part that should not suffice, so there the guesser sees only the cues that can blame."""
+    rows = data.test.rows
+    inputs = [points_in(data, cue, rows) for cue in cues if cue.can_blame(data)]
+    if not inputs:
+        return None
+    return Guesser(calibrated(data, data.test, rows, np.dstack(inputs).astype(float)), np.ones(len(rows), bool), [])

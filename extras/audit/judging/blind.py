@@ -1,0 +1,40 @@
+"""Blind models, which answer without the right context. What they get right is the data's leak."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from extras.audit.asking.probes import OTHER_CONTEXT, TEST
+from extras.audit.asking.reading import Answers, pooled
+from extras.audit.guesser import Blind
+from extras.audit.judging.context import context_use, pairs
+from extras.audit.rows import Data
+
+
+def blind_scores(
+    data: Data,
+    places: np.ndarray,
+    baselines: Sequence[tuple[str, Answers]],
+    models: Mapping[str, Sequence[Mapping[str, Answers]]],
+) -> list[Blind]:
+    """An audited model is blind when it has another row's context. One that ignores the context is blind on every row.
+
+    `places` are the test rows that were asked.
+    """
+
+    def on_test_rows(answers: Answers, asked: np.ndarray | slice, its_rows: np.ndarray | slice) -> np.ndarray:
+        scores = np.full((len(data.test.rows), len(data.test.classes)), np.nan, np.float32)
+        known = answers.log_probs if answers.has_probabilities else answers.votes
+        scores[places[asked] - data.test.rows[0]] = known[its_rows]
+        return scores
+
+    every = slice(None)
+    blind = [Blind(name, on_test_rows(answers, every, every)) for name, answers in baselines]
+    for name, seeds in models.items():
+        answers = pooled(seeds)
+        if context_use(data, answers).verdict == "no":
+            blind.append(Blind(name, on_test_rows(answers[TEST], every, every)))
+        elif OTHER_CONTEXT in answers:
+            other = answers[OTHER_CONTEXT]
+            blind.append(Blind(name, on_test_rows(other, *pairs(answers[TEST], other)), is_a_sample=True))
+    return blind
