@@ -1,6 +1,6 @@
 # The experiments of Kavumba et al. 2022 (k- and K_) and Srikanth and Rudinger 2022 (s- and S_). See `make help`.
 # make calls a run's script every time. The script returns at once if that very run is finished. If other code made the
-# run, it stops: AGAIN=1 then trains anew, and ANY_CODE=1 keeps the run.
+# run, it stops: AGAIN=1 then trains every run anew, AGAIN=stale only such runs, and ANY_CODE=1 keeps them.
 
 DATA = corpora
 RUNS = runs/$(SCALE)
@@ -118,7 +118,8 @@ seed = $(subst .,,$(suffix $@))
 weights = --no-save
 $(CURVE): weights =
 any_code = $(if $(filter-out 0,$(ANY_CODE)),--any-code)
-if_there = --set-aside $(or $(any_code),--same-code) $(if $(filter-out 0,$(AGAIN)),--again)
+# What a script does if its folder holds a run already.
+if_there = --set-aside $(or $(any_code),$(if $(filter stale,$(AGAIN)),,--same-code)) $(if $(filter-out 0 stale,$(AGAIN)),--again)
 this_run = $(weights) --seed $(seed) --data-dir $(DATA) $(LIMITS) $(watch) --precision $(PRECISION) --out $(RUNS)/$@ $(if_there)
 prompt = $(PYTHON) train_prompt.py $(strip $1 $(this_run))
 head = $(PYTHON) train_head.py $(strip $1 $(this_run))
@@ -275,7 +276,7 @@ help:
 	@echo 'One run, with any seed, such as: make prompt-mnli.87;  make list names those of the tables'
 	@echo 'Settings: SCALE=$(SCALE) (smoke, cpu or paper) PYTHON=$(PYTHON) PRECISION=$(PRECISION)'
 	@echo '          DATA=$(DATA) RUNS=$(RUNS) RESULTS=$(RESULTS)'
-	@echo 'After an edit to the code: AGAIN=1 trains the runs anew, and ANY_CODE=1 keeps them'
+	@echo 'After an edit to the code: AGAIN=1 trains all runs anew, AGAIN=stale only those of the old code, and ANY_CODE=1 keeps them'
 
 ifneq ($(filter-out help list,$(MAKECMDGOALS)),)
 $(info SCALE=$(SCALE))

@@ -1,17 +1,18 @@
 """Turn run folders into the papers' tables and figures: OUT/README.md, and a page for each paper.
 Only the runs in --runs are read, and one that it lacks is shown as missing. No model is loaded.
 
-    python report.py --runs results/cpu/runs --out results/cpu
+    python report.py --runs runs/cpu --out results/local/cpu
 """
 
 from argparse import Namespace
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from analysis import hans
 from analysis.papers import kavumba, pages, srikanth, summary
 from analysis.papers.publishing import publish
-from analysis.papers.results import PAPERS, Missing, Results, find_runs
+from analysis.papers.results import FACTS, PAPERS, Missing, Results, find_runs, is_published, record
 from analysis.tables import add_json_flag, show
 from data import cli
 from data.cli import InputError, note
@@ -20,6 +21,7 @@ from data.formats.records import read_rows
 from data.formats.text import read_lines
 from data.reader import read_examples
 from data.tasks import HANS
+from running.code import script_checksum
 
 
 def parse_args() -> Namespace:
@@ -55,8 +57,24 @@ def gather_facts(results: Results, data: Path) -> None:
             facts["validated"][task] = [f"{row['label']} {row['second_label']}" for row in read_rows(path)]
     with suppress(Missing):
         path, prompts = data / "hans/test.jsonl", kavumba.nli_prompts(results, "mnli")
-        if path.exists() and sha256(path) in results.record(results.runs(prompts)[0])["data"].values():
+        if path.exists() and sha256(path) in record(results.runs(prompts)[0])["data"].values():
             facts["mistakes"] = hans.mistakes(results.get(prompts, "hans-test"), read_examples(path, HANS), 7).rows
+
+
+def stale_runs(results: Results) -> str:
+    """A warning that names the runs which the training scripts, as they are now, did not make."""
+    checksum = cache(script_checksum)
+    stale = []
+    for name, folder in results.folders.items():
+        run = record(folder)
+        script = "train_prompt.py" if run.get("kind") == "prompt" else "train_head.py"
+        if script in run.get("command", "") and run.get("code") != checksum(script, bool(run.get("changes"))):
+            stale.append(name)
+    if not stale:
+        return ""
+    warning = f"The code has changed since these runs were made: {', '.join(stale)}. AGAIN=stale trains them anew."
+    note(warning)
+    return warning
 
 
 def main() -> None:
@@ -66,25 +84,26 @@ def main() -> None:
         raise InputError(f"{readme} is not an earlier report; choose another --out")
     check_apart(args.json, *(args.out / f"{name}.md" for name in ("README", "kavumba", "srikanth", "runs")), published)
     runs = {name: path for name, path in find_runs(args.runs).items() if name.startswith("remedy-") == args.remedies}
-    if not runs:
+    if not (runs or args.expect):
         raise InputError(f"--runs {args.runs} holds no run; run make {'remedies' if args.remedies else 'all'} first")
 
     if args.publish:
-        publish(runs.values(), published)
-        if not (published / "facts.json").exists():
-            write_json(published / "facts.json", {})
+        publish(runs.values(), published, args.any_code)
+        if not is_published(published):  # the first time
+            write_json(published / FACTS, {})
         results = Results(published, args.expect)
-    elif (published / "facts.json").exists() and published.resolve() != args.runs.resolve():
+    elif is_published(published) and published.resolve() != args.runs.resolve():
         raise InputError(f"{args.out} holds published results; choose another --out or RESULTS, or add --publish")
     else:
         results = Results(args.runs, args.expect, args.any_code)
         results.folders = {name: path for name, path in results.folders.items() if name in runs}
+        results.warning = "" if results.any_code else stale_runs(results)
     if args.data_dir and (args.data_dir / "GENERATED").exists():  # tests/smoke.py leaves this mark
         results.facts["generated"] = True
     if args.data_dir and not args.remedies:
         gather_facts(results, args.data_dir)
     if args.publish:
-        write_json(published / "facts.json", results.facts)
+        write_json(published / FACTS, results.facts)
 
     pages.write_page(args.out / "runs.md", "# What was run\n", {"runs": pages.runs}, results)
     if args.remedies:

@@ -73,6 +73,7 @@ def train_roberta(args: Namespace, task: Task, splits: Splits) -> RunInfo:
     if args.steps is None:
         args.steps = args.epochs * math.ceil(len(splits.train) / args.batch_size)
     out = Output(args.out, vars(args))
+    # run_roberta looks for a finished run too. Looking here first spares importing torch.
     if finished := finished_run(out, describe_run("head", source, task, splits, out.flags), splits):
         return finished
 

@@ -150,6 +150,7 @@ def main() -> None:
     args.max_length = min(args.max_length, source.max_length)
 
     out = Output(args.out, vars(args))
+    # run_roberta looks for a finished run too. Looking here first spares importing torch.
     finished = finished_run(out, describe_run("prompt", source, task, splits, out.flags), splits)
     run = finished or train_prompt(args, source, task, splits, out)
     show([metrics_table(f"{args.out}, step {run['kept_step']}", run["metrics"])], args.json)

@@ -30,6 +30,7 @@ class Log:
 def save_checkpoint(
     path: Path, model: nn.Module, optimizer: Optimizer, scaler: GradScaler, log: Log, best_weights: dict[str, Tensor]
 ) -> None:
+    # The optimizer's state adds a group for each parameter, under its number.
     groups = {"model": model.state_dict(), "best": best_weights, **optimizer.state_dict()["state"]}
     tensors = {}
     for group, named in groups.items():

@@ -57,7 +57,8 @@ def train(
 ) -> Log:
     """Train `model`, and leave it with the weights that the recipe keeps. Resume from `checkpoint` if that exists.
 
-    `loss_of(model, examples)` is the forward pass and its loss. `evaluate(step)` gives accuracies by name.
+    `loss_of(model, examples)` is the forward pass and its loss: usually `mean_loss` in model/losses.py, which calls
+    the method's `logits`. `evaluate(step)` gives accuracies by name.
     """
     # The optimizer is AdamW. Biases and LayerNorm, the weights of one dimension, never decay.
     matrices = {"params": [p for p in model.parameters() if p.ndim > 1], "weight_decay": recipe.weight_decay}
@@ -67,7 +68,7 @@ def train(
     clear_gradients(model)
 
     log = Log()
-    best_weights: dict[str, Tensor] = {}
+    best_weights: dict[str, Tensor] = {}  # a copy; empty as long as the model itself has the weights to keep
     if checkpoint.exists():
         log, best_weights = load_checkpoint(checkpoint, model, optimizer, scaler)
     else:
@@ -100,6 +101,7 @@ def train(
         scaler.update()
         clear_gradients(model)  # zero_grad(). Doing it last frees the memory for an evaluation.
 
+        # What is due now? A long run saves at its last step too, so that a kill while it predicts loses no training.
         is_last = step == recipe.steps
         evaluating = is_last or (recipe.eval_every > 0 and step % recipe.eval_every == 0)
         is_long_run = time.monotonic() - started >= seconds_between_checkpoints(recipe)
@@ -108,11 +110,11 @@ def train(
         # Show the loss. Reading it makes the host wait for a GPU, so there it is read seldom.
         losses.append(batch_loss)
         if evaluating or saving or batch_loss.is_cpu:
-            mean_loss = torch.stack(losses).mean().item()
+            recent_loss = torch.stack(losses).mean().item()
             losses.clear()
-            if not math.isfinite(mean_loss):
-                raise InputError(f"the loss is {mean_loss} by step {step}; lower --lr, or use --precision fp32")
-            bar.set_postfix(loss=f"{mean_loss:.3f}", refresh=False)
+            if not math.isfinite(recent_loss):
+                raise InputError(f"the loss is {recent_loss} by step {step}; lower --lr, or use --precision fp32")
+            bar.set_postfix(loss=f"{recent_loss:.3f}", refresh=False)
 
         # Evaluate, and copy the weights if their development accuracy is the best so far.
         scores = evaluate(step) if evaluating else {}
@@ -148,7 +150,7 @@ def batches(examples: list[Example], recipe: Recipe) -> Iterator[list[Example]]:
 
 
 def learning_rate(step: int, recipe: Recipe) -> float:
-    """Up from zero during the warm-up, then down toward zero."""
+    """After `step` updates: up from zero during the warm-up, then down toward zero."""
     warmup = math.ceil(recipe.warmup * recipe.steps)
     if step < warmup:
         return recipe.lr * (step / warmup)
@@ -171,7 +173,8 @@ def micro_batches(
         micro_batch = mine[n::count]
         weight = len(micro_batch) / len(batch) * device.processes
         more_to_come = device.processes > 1 and n < count - 1
-        with model.no_sync() if more_to_come else nullcontext():  # the processes exchange gradients once a step
+        # The caller's backward pass runs inside this `with`, so the processes exchange gradients only once a step.
+        with model.no_sync() if more_to_come else nullcontext():
             yield micro_batch or batch[:1], weight  # a process without examples must still take part, with weight 0
 
 

@@ -23,8 +23,7 @@ CHANGES = ROOT / "model" / "changes.py"
 
 def code_checksum(names_a_change: bool) -> str:
     """Of the script that is running, and all that it can import from cueless and from the user's own modules."""
-    left_out = [ROOT / "analysis"] if names_a_change else [ROOT / "analysis", CHANGES]
-    callers = []
+    callers = []  # the file of each function on the call stack, from here up to the script
     frame = inspect.currentframe()
     while frame:
         if "__file__" in frame.f_globals:
@@ -34,7 +33,16 @@ def code_checksum(names_a_change: bool) -> str:
         frame = frame.f_back
     if not (frame and "__file__" in frame.f_globals and callers[-1].is_file()):
         return uuid4().hex  # a notebook's cells can't be read, so they always count as changed
-    return _checksum(_importable([path for path in callers if not _is_library(path)], left_out))
+    return _checksum(_importable([path for path in callers if not _is_library(path)], _left_out(names_a_change)))
+
+
+def script_checksum(name: str, names_a_change: bool) -> str:
+    """What `code_checksum` gives when one of our scripts is running."""
+    return _checksum(_importable([ROOT / name], _left_out(names_a_change)))
+
+
+def _left_out(names_a_change: bool) -> list[Path]:
+    return [ROOT / "analysis"] if names_a_change else [ROOT / "analysis", CHANGES]
 
 
 def change_checksum(name: str) -> str:
@@ -65,7 +73,7 @@ def _defines_and_uses(statement: ast.stmt) -> tuple[set[str], set[str]]:
     uses = set()
     for scope in scopes:
         uses |= {symbol.get_name() for symbol in scope.get_symbols() if symbol.is_global() and symbol.is_referenced()}
-        scopes += scope.get_children()
+        scopes += scope.get_children()  # so the loop goes on into its functions and classes
     return defines or uses, uses
 
 
@@ -113,7 +121,8 @@ def _is_library(path: Path) -> bool:
     found_in = [Path(folder).resolve() for folder in sys.path if path.is_relative_to(Path(folder).resolve())]
     folder = max(found_in, key=lambda folder: len(folder.parts), default=path.parent)
     is_installed = (folder / "os.py").exists() or any(folder.glob("*.dist-info"))
-    return is_installed and not (path.is_relative_to(ROOT) and ROOT.is_relative_to(folder))
+    is_cueless = path.is_relative_to(ROOT) and ROOT.is_relative_to(folder)  # a .venv inside the checkout is not
+    return is_installed and not is_cueless
 
 
 def _parse(path: Path) -> ast.Module:

@@ -40,11 +40,7 @@ def run_roberta(
     precision: str = "auto",
 ) -> RunInfo:
     """Train `source` by `method`, which is from `make_prompt` or `make_head`. Returns what run.json holds."""
-    is_prompt = "template" in method.settings
-    settings = {**asdict(recipe), **method.settings, "defaults": asdict(Recipe(steps=0))}
-    if recipe.seed != settings["seed"]:  # from Python, the method may have a seed of its own
-        settings["training_seed"] = recipe.seed
-    run = describe_run("prompt" if is_prompt else "head", source, task, splits, out.flags, settings)
+    run = describe(source, task, splits, method, recipe, out)
     if finished := finished_run(out, run, splits):
         return finished
     hardware = choose_device(device, precision)
@@ -52,20 +48,16 @@ def run_roberta(
 
     # 1. Tokenize every row, so that a bad one is found before the weights load.
     examples = training_examples(method, splits)
-    made_up_rows = witness_rows(method, task, splits.train[0])
+    made_up_rows = witness_rows(method, task, splits.train[0])  # for step 4
     test_rows = list(chain(*splits.scored.values(), *splits.watched.values()))
     encoded = dict(zip(map(id, test_rows), encode_all(method, test_rows), strict=True))  # a row's own id may repeat
-
-    def scorer(rows: list[Row]) -> np.ndarray:
-        tokenized = (encoded.get(id(row)) or method.encode(row) for row in rows)
-        return predict(model, method.logits, tokenized, len(rows), hardware)
 
     with claimed(out, run):
         hardware.wait_for_all()  # under torchrun, the first process may have set an old run aside
 
         # 2. Load the model: a masked LM for a prompt, or a classifier, whose head may be new.
         torch.manual_seed(recipe.seed)
-        head_labels = None if is_prompt else task.outputs
+        head_labels = None if run["kind"] == "prompt" else task.outputs
         model = load_model(source, head_labels)
         if not source.change:  # or else load_model has made the change already
             model = change_named(recipe.change_model)(model)
@@ -73,12 +65,16 @@ def run_roberta(
             freeze(model.encoder, recipe.freeze)
         model.to(hardware.at)
 
+        def scorer(rows: list[Row]) -> np.ndarray:
+            tokenized = (encoded.get(id(row)) or method.encode(row) for row in rows)
+            return predict(model, method.logits, tokenized, len(rows), hardware)
+
         # 3. Train.
         size = f"{recipe.steps} steps, {len(examples)} examples"
         note(f"{source.name} on {hardware.describe()} in {hardware.precision}: {size}")
         evaluate_at = partial(evaluate, scorer, task, splits, recipe, out.folder)
         log = train(model, examples, method.loss, evaluate_at, recipe, hardware, out.folder / CHECKPOINT)
-        started = time.monotonic() - log.seconds
+        started = time.monotonic() - log.seconds  # a resumed run's earlier time counts too
         run |= {"device": hardware.describe(), "precision": hardware.precision, "processes": hardware.processes}
         run |= {"kept_step": log.kept_step, "history": log.history}
 
@@ -89,10 +85,18 @@ def run_roberta(
                 keys = ("id", *task.fields, "label")
                 write_jsonl(out.folder / DEMONSTRATIONS, ({k: row[k] for k in keys} for row in splits.demonstrations))
             run["witness"] = witness(model, method, made_up_rows)
-            model.to(hardware.at)
+            model.to(hardware.at)  # witness left it on the CPU
 
         # 5. Predict the development and test rows, and write run.json last.
         return finish(out.folder, run, splits, scorer, started)
+
+
+def describe(source: Source, task: Task, splits: Splits, method: Method, recipe: Recipe, out: Output) -> RunInfo:
+    """A Python program has no flags, so the recipe and the method give the run's settings too."""
+    settings = {**asdict(recipe), **method.settings, "defaults": asdict(Recipe(steps=0))}
+    if recipe.seed != settings["seed"]:  # the method's seed, for shuffling words, may be another
+        settings["training_seed"] = recipe.seed
+    return describe_run("prompt" if "template" in settings else "head", source, task, splits, out.flags, settings)
 
 
 def check_recipe(recipe: Recipe, source: Source, hardware: Device) -> None:

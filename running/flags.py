@@ -44,7 +44,7 @@ def add_training_flags(parser: ArgumentParser) -> None:
     add("--set-aside", action="store_true", help="if --out holds another run, move that to ../set-aside/")
     add("--again", action="store_true", help="if --out holds this very run, move it there too, and train again")
     add("--any-code", action="store_true", help="keep or resume this run even if the code has changed since")
-    add("--same-code", action="store_true", help="stop, and don't train anew, if other code finished this run")
+    add("--same-code", action="store_true", help="stop if other code made this run; make passes this")
     cli.add_flags(run, "--device --precision")
 
     add = parser.add_argument_group("remedies").add_argument

@@ -30,7 +30,12 @@ class Output:
 
 
 def _reason_to_train_anew(out: Output, old: RunInfo, run: RunInfo) -> str:
-    """How the `old` run in the folder differs from this one. Empty if it is to be kept or resumed."""
+    """How the `old` run in the folder differs from this one. Empty if it is to be kept or resumed.
+
+    other flags or rows    refused, unless --set-aside
+    only other code        kept with --any-code; else refused if that would repeat long training; else trained anew
+    no difference          kept, unless --again
+    """
     is_finished = (out.folder / "run.json").exists()
     has_checkpoint = not is_finished and (out.folder / CHECKPOINT).exists()
     state = "a finished" if is_finished else "an unfinished"

@@ -31,7 +31,8 @@ def describe_run(
 ) -> RunInfo:
     """`kind` is prompt, head or ngrams, which have no `source`. `from_python` are settings that may have no flag."""
     settings = {"no_save": False, **from_python, **flags}
-    defaults = from_python.get("defaults", {}) | flags.get("defaults", {})  # for runs that are older than a setting
+    # cli.Parser.parse_flags adds the flags' defaults. A run that is older than a setting had its default.
+    defaults = from_python.get("defaults", {}) | flags.get("defaults", {})
     contents = {  # what a Python program can change without touching a file or a flag
         "training rows": _rows_checksum(task, splits.train),
         "test rows": _rows_checksum(task, *splits.scored.values(), *splits.watched.values()),

@@ -59,6 +59,9 @@ def test_after_an_edit_make_stops_until_it_is_told_what_to_do(clone):
     assert stopped.returncode and "AGAIN=1" in stopped.stderr and "ANY_CODE=1" in stopped.stderr
     assert not make_there("ANY_CODE=1").returncode and jsonl(predictions) == old
     assert not make_there("AGAIN=1").returncode and jsonl(predictions) != old
+    assert "already holds" in make_there("AGAIN=stale").stderr
+    (clone / "model/ngrams.py").write_text((clone / "model/ngrams.py").read_text() + "LONGEST = 4\n")
+    assert not make_there("AGAIN=stale").returncode and jsonl(predictions) == old
 
 
 def test_the_report_is_of_your_runs_if_there_are_any_and_only_publish_copies_them(tmp_path):

@@ -2,13 +2,14 @@
 
 import gzip
 import json
+import os
 import re
 import shutil
 
 import numpy as np
 import pytest
 import scipy.stats
-from conftest import ROOT, ok, put, refused, spawn
+from conftest import ROOT, jsonl, ok, put, refused, spawn
 
 from analysis import hans, stats
 from analysis.papers import kavumba, splits
@@ -124,6 +125,7 @@ def test_unlike_seeds_are_never_averaged(tmp_path, difference):
         "code": lambda run: run.update(code="edited"),
     }
     edit_record(other, changes.get(difference, str))
+    os.utime(other, (0, 0))
     for any_code in (False, True):
         results = Results(tmp_path, [first.name], any_code)
         is_averaged = difference == "none" or (difference == "code" and any_code)
@@ -169,7 +171,7 @@ def test_copas_verdict_needs_three_shuffled_models_that_learnt(tmp_path, third, 
         folder = local_copy(f"shuffled-copa.{seed}", tmp_path, vote)
         edit_record(folder, lambda run, dev=dev: run["metrics"]["dev"].update(accuracy=dev))
     assert [verdict != "not tested" for verdict in copa_verdicts(tmp_path)] == [is_tested, is_tested]
-    assert splits.CueSplit(Results(tmp_path), "copa-test", "shuffled-copa").cue.mean() == 0.7
+    assert splits.CueSplit(Results(tmp_path), "copa-32-*", "copa-test", "shuffled-copa").cue.mean() == 0.7
 
 
 def test_copa_is_not_tested_if_every_item_has_cues(tmp_path):
@@ -181,10 +183,10 @@ def test_copa_is_not_tested_if_every_item_has_cues(tmp_path):
 def test_a_verdict_follows_its_interval():
     numbers = Number(5, None, 1, 9), Number(5, None, -1, 9), Number(-5, None, -9, -1), None
     verdicts = ["reproduced", "inconclusive", "not reproduced", "not tested"]
-    assert [Claim("", None, x, above=0).verdict for x in numbers] == verdicts
-    assert [Claim("", None, x, below=0).verdict for x in numbers[:3]] == verdicts[2::-1]
-    assert Claim("", None, numbers[0], above=10).verdict == "not reproduced"
-    assert Claim("", None, numbers[0], above=0, is_testable=False).verdict == "not tested"
+    assert [Claim("", None, x, low=0).verdict for x in numbers] == verdicts
+    assert [Claim("", None, x, high=0).verdict for x in numbers[:3]] == verdicts[2::-1]
+    assert Claim("", None, numbers[0], low=10).verdict == "not reproduced"
+    assert Claim("", None, numbers[0], low=0, is_testable=False).verdict == "not tested"
 
 
 @pytest.mark.parametrize(("degrees", "level"), [(1, 0.95), (2, 0.95), (9, 0.999), (500, 0.99)])
@@ -233,3 +235,43 @@ def test_a_moved_threshold_matches_the_rate_of_entailment_and_keeps_the_auc():
     assert hans.hans_auc(moved) == hans.hans_auc([untuned])
     area = stats.mean_placement(hans.placements(moved), hans.entailed(untuned))
     assert area.value == pytest.approx(hans.hans_auc(moved).value)
+
+
+def test_publishing_neither_replaces_nor_pools_runs_of_other_code(tmp_path):
+    out = shutil.copytree(CPU, tmp_path / "out")
+    publish = ["report.py", "--runs", tmp_path / "runs", "--out", out, "--publish"]
+    mine = local_copy("full-snli.13", tmp_path / "runs")
+    edit_record(mine, lambda run: run.update(code="edited"))
+    assert "has other code" in refused(*publish)
+    mine.rename(mine.with_suffix(".87"))
+    local_copy("full-snli.13", tmp_path / "runs").rename(mine.with_suffix(".100"))
+    assert "has other code" in refused(*publish) and contents(out) == contents(CPU)
+    ok(*publish, "--any-code")
+
+
+def test_of_seeds_from_two_versions_of_the_code_the_newest_are_shown(tmp_path):
+    old, new = (local_copy(f"prompt-mnli.{seed}", tmp_path) for seed in (13, 42))
+    edit_record(new, lambda run: run.update(code="edited"))
+    os.utime(old, (0, 0))
+    assert Results(tmp_path).runs("prompt-mnli") == [new]
+
+
+def test_the_page_says_which_runs_the_present_code_did_not_make(corpora, tmp_path):
+    flags = ["--task", "snli", "--model", "ngrams", "--data-dir", corpora]
+    spawn("train_head.py", *flags, "--out", tmp_path / "runs/fresh.1")
+    local_copy("full-snli.13", tmp_path / "runs")
+    ok("report.py", "--runs", tmp_path / "runs", "--out", tmp_path / "out")
+    assert "since these runs were made: full-snli.13." in pages(tmp_path / "out")["README.md"]
+
+
+def test_a_few_runs_give_the_results_that_they_can(tmp_path):
+    for name in ("copa-32-plain.42", "full-dsnli.13", "partial-dsnli.13"):
+        local_copy(name, tmp_path / "runs")
+    other = shutil.copytree(tmp_path / "runs/full-dsnli.13", tmp_path / "runs/full-dsnli.21")
+    put(other / "predictions/dev.jsonl", jsonl(other / "predictions/dev.jsonl")[:99])  # as with another --dev-limit
+    edit_record(other, lambda run: run["metrics"]["dev"].update(n=99))
+    said = ok("report.py", "--runs", tmp_path / "runs", "--out", tmp_path / "out")
+    assert "Figure 2: on δ-SNLI" in said and "Table 3: with 32 examples" in said
+    put(tmp_path / "data/snli/train.jsonl", [{}] * 7)
+    none = ["--runs", tmp_path / "none", "--expect", "curve.42", "--data-dir", tmp_path / "data"]
+    assert re.search(r"train +\| +7 ", ok("report.py", *none, "--out", tmp_path / "out", "--show", "s-table-4"))

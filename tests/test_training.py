@@ -138,7 +138,7 @@ def test_a_step_never_reads_a_value_on_the_host(tiny, corpora, task, head):
         with at_each_update(lambda optimizer: 1) as updates, pytest.raises(DataDependentOutputException) as stop:
             train(model, examples[:5], method.loss, Recipe(2, accumulate=2))
     # The first value that is read is the loss for the progress bar, which only a CPU shows at every step.
-    assert updates == [1] and any("mean_loss = " in str(entry.statement) for entry in stop.traceback)
+    assert updates == [1] and any("recent_loss = " in str(entry.statement) for entry in stop.traceback)
 
 
 def test_accumulation_gives_the_same_update(no_dropout, corpora):

@@ -12,7 +12,7 @@ from analysis import figures, gaps, hans, stats
 from analysis.join import join, right
 from analysis.papers import splits
 from analysis.papers.pages import Claim, Section
-from analysis.papers.results import PAPERS, Missing, Results, mean_of, or_missing, printed, stored_accuracy
+from analysis.papers.results import PAPERS, Missing, Results, mean_of, or_missing, printed, record, stored_accuracy
 from analysis.papers.splits import NLI_SETS, CueSplit
 from analysis.tables import Cell, Table
 from data.predictions import Lines, majority
@@ -93,7 +93,8 @@ def _by_heuristic(results: Results, name: str, shuffled: bool) -> Iterator[figur
     models = results.get(nli_prompts(results, TASKS[name]), "hans-test-shuffled" if shuffled else "hans-test")
     panel = f"{name} prompts on HANS" + (", words shuffled" if shuffled else "")
     for heuristic, label, _, ours in hans.table_by(models, "heuristic").rows:
-        paper = PAPERS["k-table-5"][name][heuristic][label][shuffled][0]
+        in_order, after_shuffling = PAPERS["k-table-5"][name][heuristic][label]
+        paper = mean_of(after_shuffling if shuffled else in_order)
         half = hans.HALVES[label != "entailment"]
         yield figures.Bar(panel, str(heuristic).replace("_", " "), half, ours, paper, 50)
 
@@ -111,8 +112,8 @@ def figure_2a(results: Results) -> Section:
         with suppress(Missing):
             bars += _by_heuristic(results, name, False)
             text = f"Figure 2a: {name} prompts have a gap between HANS's entailed and non-entailed halves"
-            split = CueSplit(results, "hans-test", kind)
-            yield _gap_claim(text, split, kind, NLI_SETS[name][1], PAPERS["k-figure-2a"][name], above=0)
+            split = CueSplit(results, kind, "hans-test", "label")
+            yield _gap_claim(text, split, kind, NLI_SETS[name][1], PAPERS["k-figure-2a"][name], low=0)
     yield figures.bars, bars
 
 
@@ -144,9 +145,9 @@ def table_5(results: Results) -> Section:
             controls.append([name, *whole[-2:], *aucs])
             yield Claim(
                 f"Table 5: with words shuffled, {name} prompts still score above 50 on HANS's entailed half",
-                paper=sum(paper["entailment"][1][0] for paper in papers.values()) / len(papers),
+                paper=sum(mean_of(paper["entailment"][-1]) for paper in papers.values()) / len(papers),
                 ours=stats.proportion(right(shuffled)[:, hans.entailed(models[0])]),
-                above=50,
+                low=50,
                 is_testable=results.have_learnt(NLI_SETS[name][1], kind),
             )
     columns = ["with cues", "with, shuffled", "without cues", "without, shuffled"]
@@ -182,7 +183,7 @@ def table_1(results: Results) -> Section:
             with suppress(Missing):
                 text = f"Table 1: {name}'s hypothesis alone scores {paper[0]}, or at most 5 points less"
                 ours = stats.proportion(results.hits(f"hypothesis-{task}", file))
-                yield Claim(text, paper[0], ours, above=paper[0] - 5)
+                yield Claim(text, paper[0], ours, low=paper[0] - 5)
     yield Table("Accuracy", ["test set", "ours", "paper"], rows)
     yield Table("Controls", ["test set", "majority", "n-grams", "fastText (Gururangan et al. 2018)"], controls)
 
@@ -195,7 +196,7 @@ def _controls(results: Results, title: str, cases: list[tuple[str, str, str]], z
         return [split.gap(zero_shot), stats.change_in_gap(change, split.cue)]
 
     def cells(kind: str, file: str, by: str) -> list[Cell]:
-        split = CueSplit(results, file, by)
+        split = CueSplit(results, kind, file, results.control(by, kind) if by == zero_shot else by)
         controls: list[Cell] = [None, None]
         if zero_shot and zero_shot != by:
             controls = or_missing(2, before_tuning, split, kind, zero_shot)
@@ -221,11 +222,11 @@ def table_6(results: Results) -> Section:
         rows.append([name, *splits.accuracies(results, kind, file, f"hypothesis-{task}"), *map(printed, paper)])
         cases += [(kind, file, f"hypothesis-{task}"), (kind, file, f"ngrams-partial-{task}")]
         with suppress(Missing):
-            split = CueSplit(results, file, f"hypothesis-{task}")
+            split = CueSplit(results, kind, file, f"hypothesis-{task}")
             table = gaps.gap_by_label(results.get(kind, file, split.rows), split.cue)
             by_label.append(replace(table, title=f"The gap by label, on {file}", notes=()))
             text = f"Table 6: on {name}, prompts have a gap between what a hypothesis-only model gets right and wrong"
-            yield _gap_claim(text, split, kind, file, paper, above=0)
+            yield _gap_claim(text, split, kind, file, paper, low=0)
     yield Table("Accuracy", ["test set", *SIDES, *PAPER_SIDES], rows)
     yield _controls(results, "the same prompts, by each split", cases, nli_zero_shot(results))
     yield from by_label
@@ -238,7 +239,7 @@ def split_bars(
     kind, file, by = case
     chance = 100 / 3 if "nli-" in file else 50
     with suppress(Missing):
-        accuracies = CueSplit(results, file, by).accuracies(kind)
+        accuracies = CueSplit(results, kind, file, by).accuracies(kind)
         for half, ours, theirs in zip(hans.HALVES, accuracies, paper, strict=False):
             yield figures.Bar(panel, group, half, ours, mean_of(theirs), chance)
 
@@ -280,14 +281,14 @@ def table_2(results: Results) -> Section:
     yield _on_copa(results, "k-table-2", "shuffled-copa")
     cases = [(kind, file, "shuffled-copa"), (kind, file, "zero-shot-copa-*")]
     yield _controls(results, "32 examples", cases, "zero-shot-copa-*")
-    split = CueSplit(results, file, "shuffled-copa")
+    split = CueSplit(results, kind, file, "shuffled-copa")
     text = "Table 2: on COPA, prompts have a gap between what models of shuffled choices get right and wrong"
-    has_gap = _gap_claim(text, split, kind, file, paper, above=0)
+    has_gap = _gap_claim(text, split, kind, file, paper, low=0)
     yield has_gap
     hits = split.hits(kind)[:, ~split.cue]
     text = "Table 2: on the COPA items that those models get wrong, prompts are near chance (under 60)"
     ours = stats.proportion(hits) if hits.size else None
-    yield Claim(text, mean_of(paper[1]), ours, below=60, is_testable=has_gap.is_testable)
+    yield Claim(text, mean_of(paper[1]), ours, high=60, is_testable=has_gap.is_testable)
 
 
 def table_3(results: Results) -> Section:
@@ -299,21 +300,31 @@ def table_3(results: Results) -> Section:
     yield _on_copa(results, "k-table-3", "subset")
     cases = [(kind, "copa-test", "subset") for kind in ("copa-32-*", "copa-100-*")]
     yield _controls(results, "32 and 100 examples", cases, "zero-shot-copa-*")
-    split, paper = CueSplit(results, "copa-test", "subset"), PAPERS["k-table-3"]
+    paper = PAPERS["k-table-3"]
     at_100 = mean_of(paper["100"][0]) - mean_of(paper["100"][1])
-    text = f"Table 3: with 32 examples, the gap between COPA's easy and hard items is under the {at_100:.1f} of 100"
-    yield _gap_claim(text, split, "copa-32-*", "copa-test", paper["32"], below=at_100)
-    text = "Table 3: with 100 examples, there is a gap between COPA's easy and hard items"
-    yield _gap_claim(text, split, "copa-100-*", "copa-test", paper["100"], above=0)
+    claims: dict[str, tuple[str, dict[str, float]]] = {
+        "32": (
+            f"the gap between COPA's easy and hard items is smaller than the paper's {at_100:.1f} at 100 examples",
+            {"high": at_100},
+        ),
+        "100": ("there is a gap between COPA's easy and hard items", {"low": 0}),
+    }
+    for shots, (text, threshold) in claims.items():
+        with suppress(Missing):
+            kind = f"copa-{shots}-*"
+            split = CueSplit(results, kind, "copa-test", "subset")
+            yield _gap_claim(
+                f"Table 3: with {shots} examples, {text}", split, kind, "copa-test", paper[shots], **threshold
+            )
 
 
 def figure_3(results: Results) -> Section:
     """Figure 3 and Appendix E: attention for two pairs with similar words. Only the first is entailed"""
-    tuned = results.record(results.runs("attention-tuned")[0])
+    tuned = record(results.runs("attention-tuned")[0])
     depth = len(tuned["maps"][0])
     yield figures.attention, tuned["maps"], tuned["tokens"], [1, 2, depth]
     yield figures.attention, tuned["maps"], tuned["tokens"], range(1, depth + 1)
-    zero_shot = results.record(results.runs(results.control("attention-untuned", "attention-tuned"))[0])
+    zero_shot = record(results.runs(results.control("attention-untuned", "attention-tuned"))[0])
     rows = []
     for name, saved in {"tuned": tuned, "zero-shot": zero_shot}.items():
         layers = saved["tables"][0]["rows"]  # the last is their mean
@@ -324,7 +335,7 @@ def figure_3(results: Results) -> Section:
 def hans_curve(results: Results) -> Section:
     """Not in the paper: HANS during the training of one MNLI prompt"""
     folder = results.runs("printed-mnli.42" if has_papers_template(results) else "curve")[0]
-    steps = [0, *(entry["step"] for entry in results.record(folder)["history"])]
+    steps = [0, *(entry["step"] for entry in record(folder)["history"])]
     files = [f"hans-test-{step}" for step in steps]
     models = join([results.read(folder, file, "watch") for file in files], files)
     rows: list[list[Any]] = []

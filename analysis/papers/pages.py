@@ -1,6 +1,7 @@
 """The report's files: its pages, each table as CSV and LaTeX, and each figure as PNG and PDF."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 from analysis import figures
 from analysis.export import to_csv, to_latex
-from analysis.papers.results import MISSING, PAPERS, Missing, Results, is_of_kind
+from analysis.papers.results import MISSING, PAPERS, Missing, Results, is_of_kind, record
 from analysis.tables import Cell, Number, Table, render
 from data.cli import note
 from data.files import write_text
@@ -19,22 +20,22 @@ MEANINGLESS = "A tiny random model on generated data: these numbers mean nothing
 
 @dataclass(frozen=True)
 class Claim:
-    """A paper's claim, judged by the paper's own measure: our figure is to lie `above` or `below` a threshold."""
+    """A paper's claim, judged by the paper's own measure: our figure is to lie above `low` and below `high`."""
 
     text: str
     paper: float | None
     ours: Number | None
-    above: float = float("-inf")
-    below: float = float("inf")
+    low: float = float("-inf")
+    high: float = float("inf")
     is_testable: bool = True  # false if a model that it rests on has not learnt
 
     @property
     def verdict(self) -> str:
         if not (self.ours and self.is_testable):
             return "not tested"
-        if self.ours.above(self.above) and self.ours.below(self.below):
+        if self.ours.above(self.low) and self.ours.below(self.high):
             return "reproduced"
-        if self.ours.below(self.above) or self.ours.above(self.below):
+        if self.ours.below(self.low) or self.ours.above(self.high):
             return "not reproduced"
         return "inconclusive"
 
@@ -59,7 +60,8 @@ def tables_of(parts: list[Part]) -> list[Table]:
 
 def write_page(path: Path, opening: str, sections: Sections, results: Results) -> dict[str, list[Part]]:
     """Write one page, and return the parts of each section."""
-    page = [opening, f"**{MEANINGLESS}**\n"] if results.facts.get("generated") else [opening]
+    warnings = [MEANINGLESS if results.facts.get("generated") else "", results.warning]
+    page = [opening, *(f"**{warning}**\n" for warning in warnings if warning)]
     built: dict[str, list[Part]] = {}
     for key, section in sections.items():
         results.asked.clear()
@@ -69,7 +71,7 @@ def write_page(path: Path, opening: str, sections: Sections, results: Results) -
             for part in section(results):
                 parts.append(part)
         except Missing:
-            parts.append(Table("The rest" if parts else key, ["result"], [[MISSING]]))
+            parts.append(Table("Runs are missing", ["result"], [[MISSING]], ["The footnote on the page names them."]))
         page.append(f"## {inspect.getdoc(section)}\n")
         page += _write_files(parts, key, path.parent, results)
         page.append(_footer(results))
@@ -102,8 +104,8 @@ def _write_files(parts: list[Part], key: str, out: Path, results: Results) -> li
             page.append(f"![{key}]({name}.png)\n")
             if links:
                 page.append(f"[PDF]({name}.pdf)\n")
-    for path in [*out.glob(f"[tf]*s/{key}.*"), *out.glob(f"[tf]*s/{key}-[0-9].*")]:
-        if path.with_suffix("") not in current:
+    for path in [*out.glob("tables/*"), *out.glob("figures/*")]:
+        if re.fullmatch(rf"{key}(-\d)?", path.stem) and path.with_suffix("") not in current:
             path.unlink()
     return page
 
@@ -116,7 +118,7 @@ def _footer(results: Results) -> str:
         if not folders:
             sizes.append(f"`{kind}` (**not run**)")
         elif (folders[0] / "run.json").exists():
-            run = results.record(folders[0])
+            run = record(folders[0])
             limits.add(run["settings"]["eval_limit"])
             count = f"{len(folders)} of {max(len(expected), len(folders))}"
             sizes.append(f"`{kind}` (runs: {count}; training rows: {training_rows(run)})")
@@ -140,7 +142,7 @@ def runs(results: Results) -> Section:
     rows, commands = [], []
     for name, folder in sorted(results.folders.items()):
         if (folder / "run.json").exists():
-            run = results.record(folder)
+            run = record(folder)
             trained = run["base_model"]["name"], training_rows(run), run["settings"]["steps"], run.get("kept_step")
             timed = run["device"], run["precision"], round(run["seconds"])
             rows.append([name, *trained, run["settings"]["eval_limit"] or "all", *timed])

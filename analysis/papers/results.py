@@ -19,6 +19,7 @@ from data.runs import RunInfo, read_run, seed_differences
 
 PAPERS = read_json(Path(__file__).with_name("papers.json"))
 MISSING = "missing"
+FACTS = "facts.json"
 RECORDS = ("run.json", "attention.json")  # one of them marks a folder as finished
 
 
@@ -29,48 +30,41 @@ class Missing(Exception):
 class Results:
     def __init__(self, folder: Path, expected: Sequence[str] = (), any_code: bool = False) -> None:
         """`expected` are all the runs of the scale. With `any_code`, seeds that different code made are averaged."""
-        self.is_published = (folder / "facts.json").exists()
+        self.is_published = is_published(folder)
         self.any_code = any_code or self.is_published
         # The few things that predictions can't give, such as the sizes of the data files.
-        self.facts: dict[str, Any] = read_json(folder / "facts.json") if self.is_published else {}
+        self.facts: dict[str, Any] = read_json(folder / FACTS) if self.is_published else {}
         self.facts["expected"] = sorted(expected or self.facts.get("expected", ()))
         # Seeds are compared with the first of their kind, so the scale's own runs come first.
         self.folders = dict(sorted(find_runs(folder).items(), key=lambda run: run[0] not in self.facts["expected"]))
         self.asked: dict[str, list[Path]] = {}  # each kind that was looked up, and the runs that it gave
         self.left_out: dict[str, str] = {}  # runs that could not be used, and why
         self.read = cache(_read)
-        self.record = cache(record)
+        self.warning = ""  # for the top of every page
 
     def includes(self, kind: str) -> bool:
         """Whether this kind of run is a part of the scale, even if it has not been made yet."""
         return any(is_of_kind(name, kind) for name in self.facts["expected"] or self.folders)
 
     def runs(self, kind: str) -> list[Path]:
-        """The seeds of one kind that share the first one's base model, flags, test files and code."""
-        folders = self.asked[kind] = []
-        for name, folder in self.folders.items():
-            if is_of_kind(name, kind):
-                unlike = self._differences(folders[0], folder) if folders else []
-                if unlike:
-                    self.left_out[name] = f"it has other {unlike[0]} than {folders[0].name}"
-                else:
-                    folders.append(folder)
+        """The seeds of one kind that share the first one's base model, flags and test files, and the newest's code."""
+        folders = [folder for name, folder in self.folders.items() if is_of_kind(name, kind)]
+        self.asked[kind] = []
         if not folders:
             raise Missing
-        return folders
-
-    def _differences(self, first: Path, other: Path) -> list[str]:
-        unlike = seed_differences(self.record(first), self.record(other))
-        if first.stem != other.stem:  # COPA's two patterns, which a table asks for together
-            unlike = [name for name in unlike if name not in ("--pattern", "--template")]
-        if not self.any_code and self.record(first).get("code") != self.record(other).get("code"):
-            unlike.append("code (see AGAIN=1 and ANY_CODE=1)")
-        return unlike
+        alike = [folder for folder in folders if not unlike(folders[0], folder, any_code=True)]
+        newest = max(alike, key=lambda folder: folder.stat().st_mtime)
+        for folder in folders:
+            if differences := unlike(newest, folder, self.any_code):
+                self.left_out[folder.name] = f"it has other {differences[0]} than {newest.name}"
+            else:
+                self.asked[kind].append(folder)
+        return self.asked[kind]
 
     def control(self, zero_shot: str, tuned: str) -> str:
-        """The kind `zero_shot`, if it can be the control of the kind `tuned`: they must share a base model."""
+        """The kind `zero_shot`, as the control of the kind `tuned`. It is missing if its base model differs."""
         theirs, ours = self.runs(zero_shot)[0], self.runs(tuned)[0]
-        if self.record(theirs).get("base_model") != self.record(ours).get("base_model"):
+        if record(theirs).get("base_model") != record(ours).get("base_model"):
             self.left_out[theirs.name] = f"it has another base model than {ours.name}"
             raise Missing
         return zero_shot
@@ -117,6 +111,24 @@ def find_runs(folder: Path) -> dict[str, Path]:
 def is_of_kind(name: str, kind: str) -> bool:
     """prompt-mnli.42 is of the kinds prompt-mnli, prompt-* and prompt-mnli.42."""
     return name == kind or fnmatch(name, f"{kind}.*")
+
+
+def unlike(one: Path, other: Path, any_code: bool) -> list[str]:
+    """What keeps two runs from being averaged."""
+    first, second = record(one), record(other)
+    if "maps" in first:
+        return [key.replace("_", " ") for key in ("base_model", "tokens") if first.get(key) != second.get(key)]
+    differences = seed_differences(first, second)
+    if one.stem != other.stem:  # COPA's two patterns, which a table asks for together
+        differences = [name for name in differences if name not in ("--pattern", "--template")]
+    if not any_code and first.get("code") != second.get("code"):
+        differences.append("code (see AGAIN=1 and ANY_CODE=1)")
+    return differences
+
+
+def is_published(folder: Path) -> bool:
+    """Whether a folder of runs holds the copies that `make publish` makes."""
+    return (folder / FACTS).exists()
 
 
 def record(folder: Path) -> RunInfo:

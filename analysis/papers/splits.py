@@ -12,19 +12,19 @@ LEARNT = 62  # the development accuracy from which a model of shuffled choices v
 
 
 class CueSplit:
-    """One test file's examples, divided by the vote of the runs of the kind `by`.
+    """The examples of one test file that the runs of a `kind` were scored on, divided in two.
 
-    On HANS the cues are known, and in COPA `by` may be "subset".
+    `by` is the kind of run whose vote divides them. Or it is a field of the data: HANS's "label" or COPA's "subset".
     """
 
-    def __init__(self, results: Results, file: str, by: str) -> None:
+    def __init__(self, results: Results, kind: str, file: str, by: str) -> None:
         self.results = results
         self.file = file
         self.is_sound = True  # false if the models that made it have not learnt, so that it is a split at random
-        models = results.scored("zero-shot-copa-*" if by == "subset" else by, file)
+        models = results.scored(kind if by in ("label", "subset") else by, file)
         voters = list(models.values())
         self.rows = voters[0]
-        if file == "hans-test":
+        if by == "label":
             self.cue = hans.entailed(self.rows)
         elif by == "subset":
             self.cue = column(self.rows, "subset") == "easy"
@@ -54,4 +54,4 @@ class CueSplit:
 
 
 def accuracies(results: Results, kind: str, file: str, by: str) -> list[Cell]:
-    return or_missing(3, lambda: CueSplit(results, file, by).accuracies(kind))
+    return or_missing(3, lambda: CueSplit(results, kind, file, by).accuracies(kind))

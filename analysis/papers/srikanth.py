@@ -49,19 +49,20 @@ def table_1(results: Results) -> Section:
             models = results.get(f"partial-{task}", f"{task}-test")
             floor = majority(models[0])
             text = f"Table 1: on {name}, a partial-input model beats the majority baseline of {floor:.1f}"
-            yield Claim(text, PAPERS["s-table-1"]["partial"][task], stats.proportion(right(models)), above=floor)
+            yield Claim(text, PAPERS["s-table-1"]["partial"][task], stats.proportion(right(models)), low=floor)
 
 
-def temperatures(results: Results, kind: str) -> list[float]:
-    return [confidence.temperature(dev) for dev in results.get(kind, "dev")]
+def temperatures(results: Results, kind: str, file: str, like: Lines | None = None) -> list[float]:
+    """For each of the models that `results.get` gives, from its own development rows."""
+    return [confidence.temperature(results.read(folder, "dev")) for folder in results.scored(kind, file, like)]
 
 
 def calibrated(results: Results, task: str) -> tuple[list[Lines], list[Lines], np.ndarray, np.ndarray]:
     """The partial and the full models, paired in order, and the confidence of each in the gold label."""
     partial = results.get(f"partial-{task}", f"{task}-test")
     full = results.get(f"full-{task}", f"{task}-test", partial[0])
-    x = confidence.gold_confidence(partial, temperatures(results, f"partial-{task}"))
-    y = confidence.gold_confidence(full, temperatures(results, f"full-{task}"))
+    x = confidence.gold_confidence(partial, temperatures(results, f"partial-{task}", f"{task}-test"))
+    y = confidence.gold_confidence(full, temperatures(results, f"full-{task}", f"{task}-test", partial[0]))
     pairs = min(len(partial), len(full))
     return partial[:pairs], full[:pairs], x[:pairs], y[:pairs]
 
@@ -73,12 +74,13 @@ def figure_2(results: Results) -> Section:
     """
     charts = {}
     for task, name in SETS.items():
-        partial, full, x, y = calibrated(results, task)
-        yield replace(confidence.shift_table(partial, full, x, y), title=name)
-        charts[name] = x[0], y[0]
-        text = f"Figure 2: on {name}, the context raises the confidence in the gold label"
-        is_testable = results.have_learnt(f"{task}-test", f"partial-{task}", f"full-{task}")
-        yield Claim(text, None, stats.paired(y - x), above=0, is_testable=is_testable)
+        with suppress(Missing):
+            partial, full, x, y = calibrated(results, task)
+            yield replace(confidence.shift_table(partial, full, x, y), title=name)
+            charts[name] = x[0], y[0]
+            text = f"Figure 2: on {name}, the context raises the confidence in the gold label"
+            is_testable = results.have_learnt(f"{task}-test", f"partial-{task}", f"full-{task}")
+            yield Claim(text, None, stats.paired(y - x), low=0, is_testable=is_testable)
     yield figures.shift, charts
 
 
@@ -88,11 +90,13 @@ def section_4(results: Results) -> Section:
     agreed: list[list[Cell]] = []
     lexical: list[list[Cell]] = []
     for task, name in SETS.items():
-        partial = results.get(f"partial-{task}", f"{task}-test")[0]
-        hits = right([partial, results.get(f"ngrams-full-{task}", f"{task}-test", partial)[0]])
-        chosen.append([name, len(partial), *hits.sum(1).tolist(), int(hits.any(0).sum())])
-        labels = zip(*map(str.split, results.fact("validated")[task]), strict=True)
-        agreed.append([name, *edits.agreement_cells(*labels), Number(PAPERS["s-kappa"][task], digits=2)])
+        with suppress(Missing):
+            partial = results.get(f"partial-{task}", f"{task}-test")[0]
+            hits = right([partial, results.get(f"ngrams-full-{task}", f"{task}-test", partial)[0]])
+            chosen.append([name, len(partial), *hits.sum(1).tolist(), int(hits.any(0).sum())])
+        with suppress(Missing):
+            labels = zip(*map(str.split, results.fact("validated")[task]), strict=True)
+            agreed.append([name, *edits.agreement_cells(*labels), Number(PAPERS["s-kappa"][task], digits=2)])
         lexical.append([name, accuracy(results, f"ngrams-full-{task}", f"{task}-edited"), PAPERS["s-ngrams"][task]])
     yield Table("Candidates for an edit", ["test set", "n", "partial input right", "n-grams right", "either"], chosen)
     yield Table("The paper's two annotators", ["edits", "n", "agreement", "by chance", "kappa", "paper"], agreed)
@@ -130,7 +134,7 @@ def _edits_claim(results: Results, table: str, task: str) -> Claim:
     text = f"{table}: on {SETS[task]} with edited contexts, a full-input model scores above 70"
     ours = stats.proportion(results.hits(f"full-{task}", f"{task}-edited"))
     is_testable = results.have_learnt(f"{task}-test", f"partial-{task}", f"full-{task}", f"ngrams-full-{task}")
-    return Claim(text, PAPERS["s-edits-mean"][task], ours, above=70, is_testable=is_testable)
+    return Claim(text, PAPERS["s-edits-mean"][task], ours, low=70, is_testable=is_testable)
 
 
 def table_2(results: Results) -> Section:
@@ -156,7 +160,9 @@ def large_edits(results: Results) -> Section:
 
 def figure_3(results: Results) -> Section:
     """Figure 3: confidence in the old label, before and after the edit"""
-    x, y = edits.old_label_confidence(*edited(results, "full-dsnli", "dsnli"), temperatures(results, "full-dsnli"))
+    x, y = edits.old_label_confidence(
+        *edited(results, "full-dsnli", "dsnli"), temperatures(results, "full-dsnli", "dsnli-edited")
+    )
     yield edits.old_label_table(x, y)
     yield figures.old_label, {SETS["dsnli"]: (x[0], y[0])}
 
@@ -164,7 +170,7 @@ def figure_3(results: Results) -> Section:
 def figures_5_7(results: Results) -> Section:
     """Figures 5 to 7: confidence in the three SNLI labels, before and after the edit"""
     before, after = edited(results, "full-snli", "snli")
-    points = edits.simplex_points(before[0], after[0], temperatures(results, "full-snli")[0])
+    points = edits.simplex_points(before[0], after[0], temperatures(results, "full-snli", "snli-edited")[0])
     labels = confidence.labels_of(after[0])
     rows = [[title, *(100 * probs.mean(0)).tolist()] for title, probs in points.items()]
     yield Table("Mean confidence", ["edits", *labels], rows)

@@ -1,6 +1,7 @@
 """The report's first page: our headline figures beside the papers', and the claims that the tables have yielded."""
 
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -20,7 +21,8 @@ Figures are percentages. ± is the standard deviation over seeds, and brackets h
 
 Each claim is judged by its paper's own measure. It is "reproduced" or "not reproduced" only if the whole interval says
 so, and is otherwise "inconclusive". It is "not tested" if a model that it rests on does not beat the majority baseline.
-A reproduced figure may still have another explanation than the paper's, so read the controls under its table.
+A claim that there is a gap is reproduced if ours is above 0, even if it is smaller than the paper's. A reproduced
+figure may still have another explanation, so read the controls under its table.
 
 Kavumba et al. split each test set into examples *with cues*, where a shortcut gives the right answer, and examples
 *without*. The *gap* is the accuracy on the first, minus that on the second.
@@ -31,7 +33,7 @@ def headlines(results: Results) -> Section:
     """Ours beside the papers'"""
     mnli, snli = kavumba.nli_prompts(results, "mnli"), kavumba.nli_prompts(results, "snli")
     prompt_cases = {
-        "HANS": ((mnli, "hans-test", mnli), PAPERS["k-figure-2a"]["MNLI"]),
+        "HANS": ((mnli, "hans-test", "label"), PAPERS["k-figure-2a"]["MNLI"]),
         "COPA": (("copa-32-*", "copa-test", "shuffled-copa"), PAPERS["k-table-2"]["32"]),
         "SNLI": ((snli, "snli-test", "hypothesis-snli"), PAPERS["k-table-6"]["SNLI"]),
     }
@@ -62,11 +64,17 @@ def write_pages(out: Path, results: Results) -> dict[str, list[Part]]:
 
     def claims(results: Results) -> Section:
         """The claims"""
-        for paper, sections in papers.items():
-            yield claims_table(paper, [part for part in chain(*sections.values()) if isinstance(part, Claim)])
-        unmade = [name for name in results.facts["expected"] if name not in results.folders]
+        unmade = set(results.facts["expected"]) - results.folders.keys()
+        notes = []
         if unmade and not results.is_published:
-            yield Table("Still to be run. A claim that needs a missing model has no row.", ["runs"], [[len(unmade)]])
+            notes.append(
+                f"Still to be run by make all: {len(unmade)} runs. A claim whose models are missing has no row."
+            )
+        for paper, sections in papers.items():
+            its_claims = [part for part in chain(*sections.values()) if isinstance(part, Claim)]
+            yield replace(
+                claims_table(paper, sorted(its_claims, key=lambda claim: claim.text.split(":")[0])), notes=notes
+            )
 
     built = write_page(out / "README.md", OPENING, {"headlines": headlines, "claims": claims}, results)
     for sections in papers.values():
