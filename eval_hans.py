@@ -22,6 +22,7 @@ from data.sampling import sample, shuffle_words
 from data.tasks import HANS, NLI, Row
 from running.predictor import load_scorer
 from running.saved import check_numbering, open_model, unnamed_labels
+from running.trained_on import note_trained_on
 
 
 def parse_args() -> Namespace:
@@ -66,6 +67,7 @@ def run_models(args: Namespace, versions: list[list[Row]]) -> list[list[Lines]]:
             cli.note_unused(args, "--device --precision", "with the n-grams")
     results: list[list[Lines]] = [[] for _ in versions]
     for saved in models:
+        note_trained_on(saved.source, versions[0], HANS)
         scorer = load_scorer(saved, HANS, args.device, args.precision)
         for rows, result in zip(versions, results, strict=True):
             result.append(predict_rows(scorer, rows, saved.labels))

@@ -21,6 +21,7 @@ from data.sampling import sample
 from data.tasks import Row, with_fields
 from running.predictor import as_fields, load_scorer
 from running.saved import Saved, check_numbering, open_model, unnamed_labels
+from running.trained_on import note_trained_on
 
 
 def parse_args() -> Namespace:
@@ -81,6 +82,8 @@ def main() -> None:
             note(f"there is no accuracy, since {unnamed_labels(saved, gold)}")
         else:
             check_gold(rows, task.labels)
+        if gold:
+            note_trained_on(saved.source, rows, task)
     else:
         rows = [typed_example(args.example, task, "--example")]
 

@@ -19,7 +19,6 @@ from data.runs import RunInfo
 from data.splits import Splits
 from data.tasks import CUSTOM, TASKS, Task, with_fields
 from model.changes import change_named
-from model.tokenizer import Tokenizer
 from running import flags
 from running.folder import Output, finished_run
 from running.hub import locate_roberta
@@ -86,7 +85,7 @@ def train_roberta(args: Namespace, task: Task, splits: Splits) -> RunInfo:
         if all(map(is_numbered, source.labels)):
             raise InputError(f"{args.model} doesn't name its labels; score it with predict.py and --prediction-map")
         raise InputError(f"{args.model} has the labels {', '.join(source.labels)}; train it for a step or more")
-    tokenizer = Tokenizer(source.file("tokenizer.json"))
+    tokenizer = source.tokenizer(task)
     method = make_head(tokenizer, task, args.input, args.max_length, args.seed)
     method = change_named(args.change_method)(method)
     recipe = Recipe.from_flags(vars(args))

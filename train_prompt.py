@@ -106,7 +106,10 @@ def show_first_prompt(tokenizer: Tokenizer, ids: tuple[int, ...], answers: tuple
     words = []
     for answer in answers:
         words.append("|".join(tokenizer.decode([token]) for token in answer).strip())
-    note(f"first prompt: {tokenizer.decode(ids)[:300]}  answers: {', '.join(words)}")
+    at = ids.index(tokenizer.mask) if tokenizer.mask in ids else 0
+    start, end = max(0, at - 50), at + 50  # tokens around the mask
+    prompt = "..." * (start > 0) + tokenizer.decode(ids[start:end]) + "..." * (end < len(ids))
+    note(f"first prompt: {prompt}  answers: {', '.join(words)}")
 
 
 def train_prompt(args: Namespace, source: Source, task: Task, splits: Splits, out: Output) -> RunInfo:
@@ -114,7 +117,7 @@ def train_prompt(args: Namespace, source: Source, task: Task, splits: Splits, ou
     from model.training import Recipe
     from running.finetune import run_roberta
 
-    tokenizer = Tokenizer(source.file("tokenizer.json"))
+    tokenizer = source.tokenizer(task)
     method = make_prompt(
         tokenizer, task, args.template, args.verbalizer, args.max_length, args.decoding, args.input, args.seed
     )

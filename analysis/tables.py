@@ -105,4 +105,8 @@ def show(tables: Sequence[Table], path: Path | None = None, **more: Any) -> None
 
 def metrics_table(title: str, metrics: dict[str, dict[str, Any]]) -> Table:
     rows = [[name, scores["n"], scores["accuracy"], scores["majority"]] for name, scores in metrics.items()]
-    return Table(title, ["set", "labelled rows", "accuracy", "majority baseline"], rows)
+    notes = []
+    for name, scores in metrics.items():
+        if scores.get("trained_on"):
+            notes.append(f"Warning: the model was trained on {scores['trained_on']:,} of the rows of {name}.")
+    return Table(title, ["set", "labelled rows", "accuracy", "majority baseline"], rows, notes)

@@ -42,12 +42,18 @@ LENGTHS = {
 class WordTokenizer:
     """Stands in for the BPE when the weights are random. One token a word gives nearly the same lengths."""
 
-    bos, eos, mask = 0, 2, 4
+    bos, eos, unknown, mask = 0, 2, 3, 4
 
     def encode(self, text: str) -> tuple[int, ...]:
         return tuple(5 + zlib.crc32(word.encode()) % 50000 for word in words(text))
 
     encode_joined = encode
+
+    def special(self, text: str) -> str:
+        return text
+
+    def encode_pieces(self, texts: list[str]) -> list[tuple[int, ...]]:
+        return list(map(self.encode, texts))
 
 
 def rows_of(task: str, args: Namespace) -> list[Row]:

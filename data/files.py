@@ -1,8 +1,12 @@
 """Writing files so that nothing is half-written and nothing of the user's is lost."""
 
+import errno
 import hashlib
 import json
+import signal
+import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import permutations
@@ -18,8 +22,9 @@ WEIGHTS = "model.safetensors"
 UNFINISHED = "unfinished.json"
 CHECKPOINT = "checkpoint.safetensors"
 DEMONSTRATIONS = "demonstrations.jsonl"
+TRAINED_ON = "trained_on.txt"
 MODEL_FILES = ("config.json", "tokenizer.json", WEIGHTS)
-RUN_FILES = ("run.json", UNFINISHED, CHECKPOINT, DEMONSTRATIONS, *MODEL_FILES, "tokenizer_config.json")
+RUN_FILES = ("run.json", UNFINISHED, CHECKPOINT, DEMONSTRATIONS, TRAINED_ON, *MODEL_FILES, "tokenizer_config.json")
 LOCK = ".in-use"
 
 
@@ -37,6 +42,10 @@ def atomic(path: Path) -> Iterator[Path]:
             temporary.replace(path)
     except (OSError, SafetensorError) as error:
         raise InputError(f"{path} could not be written ({error}); check the disk, and try again") from None
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(error)
 
 
 def write_text(path: Path, pieces: str | Iterable[str]) -> None:
@@ -67,12 +76,27 @@ def sha256(path: Path) -> str:
 
 
 @contextmanager
+def _exit_on_sigterm() -> Iterator[None]:
+    """A cluster's scheduler ends a job by SIGTERM, at which Python would stop without leaving its `with` blocks."""
+    is_ours = (
+        threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    )
+    if is_ours:
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+@contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """One command at a time in a folder. The lock is a file, which works on any disk, and it ends with its process."""
     if folder.is_file():
         raise InputError(f"--out {folder} is a file; choose a new or empty folder")
     try:
-        with SoftFileLock(folder / LOCK, timeout=0.2):  # long enough to clear the lock of a killed process
+        with _exit_on_sigterm(), SoftFileLock(folder / LOCK, timeout=0.2):  # time to clear a killed process's lock
             yield
     except Timeout:
         remedy = f"wait for it, or if it was killed on another machine, delete {folder / LOCK}"

@@ -1,6 +1,7 @@
 """From a user's files to a task's checked examples: each has an id, its fields as text, and its label as a name."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -12,9 +13,13 @@ from data.cli import InputError, note
 from data.formats.records import SHEET_COLUMNS, read_rows
 from data.formats.text import MAX_ROW, TOO_LONG, fold
 from data.labels import label_name, plain_name, unknown_label
-from data.tasks import NUMBER_OF, Row, Task, check_item, offered
+from data.tasks import NUMBER_OF, EmptyChoice, Row, Task, check_item, offered
 
 Files = Path | Sequence[Path]  # several files, or a folder, are one set
+_ONE_LIST = "put all of a row's choices into one list for --choices, with a --label that says which is right"
+_SEVERAL_LABELS = re.compile(
+    r"""\[\s*['"{\d].*\]|\{\s*['"].*\}""", re.DOTALL
+)  # a list or an object, as a cell holds it
 _SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".txt", ".parquet")
 
 
@@ -55,7 +60,7 @@ def read_task(
     files = files_of(given)
     parts = []
     for file in files:
-        rows = read_rows(file, required, optional, columns or ())
+        rows = read_rows(file, required, optional, columns or (), () if task.old_text_rules else task.fields)
         parts.append(_edits_if_sheet(rows, task.label, label_map, file))
     if len(files) > 1 or "file" in also:
         _tell_apart(files, parts)
@@ -128,6 +133,9 @@ def check_rows(
         from data.formats.choices import name_answers
 
         task = replace(task, first_index=name_answers(rows, task.target, task.first_index))
+        empty = [row for row in rows if any(isinstance(row[field], EmptyChoice) for field in task.choices)]
+        if empty:
+            note(f"{empty[0].where}: {len(empty):,} rows have an empty choice, which counts as a choice")
     return task, _with_a_label(rows, task, source) if labelled else rows
 
 
@@ -164,6 +172,8 @@ def _label_of(value: Any, task: Task, label_map: Mapping[str, str], where: str) 
         return written if written.lower() == name else name  # its case stays: CO and Co are two choices
     if name in task.labels:
         return name
+    if _SEVERAL_LABELS.fullmatch(name):
+        raise InputError(f"{where}: a label must be one name, not {name[:60]}; keep one label in each row")
     return next((label for label in task.labels if plain_name(label) == name), name)  # a run may spell 1 as 1.0
 
 
@@ -205,15 +215,23 @@ def give_ids(rows: list[Row]) -> None:
 
 
 def check_text(row: Row, task: Task) -> None:
+    written = [field for field in task.choices if row.get(field) is not None]
     for field in task.fields:
         value = row.get(field)
         if not isinstance(value, str) or value.startswith("[{"):
             value = _as_text(row, field, task)
-        row[field] = (normalize("NFC", value) if task.composes else value).strip()
+        text = normalize("NFC", value) if task.composes else value
+        row[field] = text if task.keeps_spaces and not text.isspace() else text.strip()
     if task.is_copa:
         check_item(row)
-    elif task.choices and len(offered(row, task.choices)) < 2:
-        raise InputError(f"{row.where}: it has fewer than two choices; write them, or remove the row")
+    elif task.choices:
+        # An empty choice is a choice, unless it only pads the row: it comes last, and the row has two without it.
+        last = max([1, *(n for n, field in enumerate(task.choices) if row[field])])
+        for field in task.choices[: last + 1]:
+            if field in written and not row[field] and not task.old_text_rules:
+                row[field] = EmptyChoice()
+        if len(offered(row, task.choices)) < 2:
+            raise InputError(f"{row.where}: it has fewer than two choices; write them, or remove the row")
 
 
 def _as_text(row: Row, field: str, task: Task) -> str:
@@ -227,6 +245,8 @@ def _as_text(row: Row, field: str, task: Task) -> str:
         raise InputError(f"{row.where}: no field {field!r} among: {', '.join(row)}; add it, or name yours by flag")
     value = chat_text(row.get(field), field in task.choices, row.where)
     if isinstance(value, list) and all(isinstance(sentence, str) for sentence in value):
+        if field in task.choices and len(value) > 1:
+            raise InputError(f"{row.where}: {field!r} is a list of several texts, and not one choice; {_ONE_LIST}")
         return " ".join(value)
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""

@@ -5,6 +5,7 @@ from typing import Any
 
 from data.cli import InputError
 from data.files import read_json
+from data.tasks import Task
 
 FORMAT = 1
 RunInfo = dict[str, Any]
@@ -22,8 +23,14 @@ def read_run(path: Path) -> RunInfo:
     if "code" not in run and (run["kind"], run["task"]["name"]) == ("prompt", "copa"):
         run["train_rows"]["used"] *= 2  # version 0.1 did not count the mirrored items
     run["task"].setdefault("composes", False)
+    run["task"].setdefault("old_text_rules", True)
     run.setdefault("contents", {})
     return run
+
+
+def task_of(run: RunInfo) -> Task:
+    stored = run["task"]
+    return Task(**stored | {key: tuple(stored[key]) for key in ("context", "target", "labels")})
 
 
 def differences(old: RunInfo, new: RunInfo) -> list[str]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from data.cli import InputError
+from data.scripts import join_words, split_words
 from data.tasks import Row, Task, bare
 
 
@@ -64,15 +65,17 @@ def split_by_context(rows: list[Row], task: Task, size: int, seed: int = 0) -> t
     return rest, set_aside
 
 
-def shuffle_words(row: Row, fields: Iterable[str], seed: int) -> Row:
+def shuffle_words(row: Row, fields: Iterable[str], seed: int, old_rules: bool = False) -> Row:
     """Permute the words of each field. Final punctuation stays last; the seed and the id decide the order."""
     changes = {}
     for field in fields:
-        if field not in row:
-            continue  # a row with fewer choices than others
-        body = bare(row[field])
-        order = sorted(enumerate(body.split()), key=lambda word: stable_hash(seed, row["id"], field, word[0]))
-        changes[field] = " ".join(word for _, word in order) + row[field][len(body) :]
+        if not row.get(field, "").strip():
+            continue  # a row may have fewer choices than others
+        body = bare(row[field], old_rules)
+        words = body.split() if old_rules else split_words(body)
+        order = sorted(range(len(words)), key=lambda n: stable_hash(seed, row["id"], field, n))
+        shuffled = [words[n] for n in order]
+        changes[field] = (" ".join(shuffled) if old_rules else join_words(shuffled)) + row[field][len(body) :]
     return row.replaced(changes)
 
 
@@ -81,7 +84,7 @@ def seen_fields(task: Task, input_mode: str) -> tuple[str, ...]:
 
 
 def view(row: Row, task: Task, input_mode: str, seed: int) -> Row:
-    """The row as a model with this `--input` sees it. Multiple choice shuffles the choices alone (K, 3.1)."""
+    """The row as a model with this `--input` sees it. Multiple choice shuffles the choices alone."""
     if input_mode != "shuffled":
         return row
-    return shuffle_words(row, task.choices or task.fields, seed)
+    return shuffle_words(row, task.choices or task.fields, seed, task.old_text_rules)

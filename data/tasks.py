@@ -1,6 +1,7 @@
 """An example is a `Row`. A `Task` names the fields and labels that a data set's rows have."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,6 +26,13 @@ class Row(dict[str, Any]):
         return Row(self | changes, self.where)
 
 
+class EmptyChoice(str):
+    """A choice with no text, such as a model's empty response. Unlike a choice that a row lacks, it counts as true."""
+
+    def __bool__(self) -> bool:
+        return True
+
+
 @dataclass(frozen=True)
 class Task:
     name: str
@@ -36,6 +44,8 @@ class Task:
     choice_list: str = ""  # if the choices come in one field, as a list; they are then called choice1, choice2, ...
     first_index: int | None = None  # if labels number the choices: from 0 or from 1
     composes: bool = True  # whether "e" and a combining accent are read as "é"; not for runs before version 0.4
+    old_text_rules: bool = False  # a run before version 0.5 goes on reading, shuffling and tokenizing as it was trained
+    keeps_spaces: bool = False  # at either end of a text, for the audit: an outside model sees them
 
     @property
     def is_copa(self) -> bool:
@@ -61,6 +71,9 @@ class Task:
         return self.multiple_choice and not self.is_copa
 
 
+_FINAL_MARK = re.compile(
+    r"^(?!COMBINING|DIGIT|NUMBER).*(FULL STOP|QUESTION MARK|EXCLAMATION MARK|COMMA|COLON|DANDA|ELLIPSIS)$"
+)
 NUMBER_OF = "{} (number)"  # beside a column whose numbers were replaced by their names, each row keeps its number
 OWN_NAMES = "choice names"  # a row's key for what its file calls its choices, such as A to D
 NLI = ("entailment", "neutral", "contradiction")
@@ -134,9 +147,14 @@ def before_edit(row: Row) -> Row:
     return row.replaced({key: str(value) for key, value in original})
 
 
-def bare(text: str) -> str:
-    """`text` without its final punctuation."""
-    return text.rstrip(".!?,;:… \t\n")
+def bare(text: str, old_rules: bool = False) -> str:
+    """`text` without its final punctuation, in any script. Closing quotes and brackets stay."""
+    if old_rules:
+        return text.rstrip(".!?,;:… \t\n")
+    end = len(text)
+    while end and (text[end - 1].isspace() or _FINAL_MARK.search(unicodedata.name(text[end - 1], ""))):
+        end -= 1
+    return text[:end]
 
 
 # ---- COPA (Roemmele et al. 2011): a premise, two choices, and whether a cause or an effect is asked for.

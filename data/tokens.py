@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-IDEOGRAPH = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese have no spaces: each character is a word
-UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # nor have Thai, Lao, Burmese and Khmer: each letter is one
+from data.scripts import IDEOGRAPH, UNSPACED
+
 WORD = re.compile(rf"[^\W{IDEOGRAPH}]+(?:['’][^\W{IDEOGRAPH}]+)?|\S")
 
 

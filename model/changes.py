@@ -19,7 +19,15 @@ def change_named(name: str | None) -> Callable[[Any], Any]:
         raise InputError(f"{__file__} has no function {name!r}; write it there, or restore it")
 
     def change(old: Any) -> Any:
-        new = globals()[name](old) if name else old
+        try:
+            new = globals()[name](old) if name else old
+        except (AttributeError, TypeError) as error:
+            is_for_the_other = getattr(error, "obj", None) is old or "called on dataclass instances" in str(error)
+            if not is_for_the_other:
+                raise
+            other = "--change-model" if hasattr(old, "loss") else "--change-method"
+            cause = f"{name} can't change a {type(old).__name__} ({error})"
+            raise InputError(f"{cause}; correct it, or give it to {other} instead") from None
         if new is None:
             raise InputError(f"{name} in {__file__} returns nothing; end it with a return")
         if hasattr(old, "loss") and new.loss is old.loss and new.logits is not old.logits:

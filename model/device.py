@@ -51,7 +51,18 @@ def _find_device(name: str, processes: int) -> torch.device:
     if kind not in usable or not index.isdigit() or (kind == "cuda" and int(index) >= torch.cuda.device_count()):
         to_whom = " to several processes" if processes > 1 else ""
         raise InputError(f"--device {name} is not available{to_whom}; use {' or '.join(usable)}")
-    return torch.device(kind, int(index)) if kind == "cuda" else torch.device(kind)
+    if kind != "cuda":
+        return torch.device(kind)
+    try:  # torch lists a card even if this build has no kernels for it
+        torch.ones(1, device=f"cuda:{index}").add(1).item()
+    except RuntimeError as error:
+        cause = f"torch {torch.__version__} can't run on the GPU ({str(error).strip().splitlines()[0]})"
+        remedy = "for the GPU, free it or install a build of torch that supports it"
+        if name != "auto" or processes > 1:  # processes that chose differently would wait for each other
+            raise InputError(f"{cause}; use --device cpu, or {remedy}") from None
+        note(f"{cause}, so the CPU is used; {remedy}")
+        return torch.device("cpu")
+    return torch.device(kind, int(index))
 
 
 def cuda_precisions() -> list[str]:
@@ -69,6 +80,10 @@ def _best_precision(at: torch.device) -> str:
 
 def choose_device(name: str = "auto", precision: str = "auto") -> Device:
     tune_memory()
+    if name == "auto":  # the tests set these two, so that their numbers are the same on every machine
+        name = os.environ.get("CUELESS_DEVICE", name)
+    if precision == "auto":
+        precision = os.environ.get("CUELESS_PRECISION", precision)
     processes = int(os.environ.get("WORLD_SIZE", "1"))  # torchrun sets it
     at = _find_device(name, processes)
     if at.type == "cuda":

@@ -1,6 +1,6 @@
 """Prompts: put a row into a template (model/templates.py), and read the label off the MLM head at the mask."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 
 from torch import Tensor, nn
@@ -30,6 +30,8 @@ def make_prompt(
     `input_mode` is full or shuffled, and `seed` decides the shuffling.
     """
     pieces = parse_template(template)
+    if ("<mask>" in template or "<pad>" in template) and not task.old_text_rules:
+        raise InputError("--template can't hold <mask> or <pad>; write {mask} for the one mask")
     words = () if task.choices else label_words(tokenizer, task, pieces, verbalizer or {})
     one_token_each = bool(words) and all(len(word) == 1 for word in words)
 
@@ -57,17 +59,18 @@ def label_word_logits(model: nn.Module, examples: list[Example]) -> Tensor:
     return model(inputs, on_model_device(model, word_ids))
 
 
-def answer_ids(tokenizer: Tokenizer, pieces: list[Piece], answer: str) -> tuple[int, ...]:
+def answer_ids(tokenizer: Tokenizer, task: Task, pieces: list[Piece], answer: str) -> tuple[int, ...]:
     """The mask stands for a word together with the space before it: " Yes" is not the token "Yes"."""
     at = [piece.field for piece in pieces].index("mask")
     opens_the_text = not any(piece.text or piece.field for piece in pieces[:at])
-    text = pieces[at].text + answer
+    follows_a_line_break = pieces[at - 1].text[-1:].isspace() and not task.old_text_rules  # which the mask swallows
+    text = " " + answer if pieces[at].text or follows_a_line_break else answer
     return tokenizer.encode(text) if opens_the_text else tokenizer.encode_joined(text)
 
 
 def _choice_ids(tokenizer: Tokenizer, pieces: list[Piece], row: Row, task: Task) -> tuple[tuple[int, ...], ...]:
-    choices = [styled(row[field], ("bare", "lower")) for field in task.target]
-    return tuple(answer_ids(tokenizer, pieces, choice) for choice in choices)
+    choices = [styled(row[field], ("bare", "lower"), task.old_text_rules) for field in task.target]
+    return tuple(answer_ids(tokenizer, task, pieces, choice) for choice in choices)
 
 
 def label_words(
@@ -76,31 +79,35 @@ def label_words(
     words = [verbalizer[label] for label in task.labels]
     if len(words) < 2 or not all(words) or len(set(words)) < len(words):
         raise InputError("--verbalizer must give two or more labels a different word each, as in good=Yes,bad=No")
-    return tuple(answer_ids(tokenizer, pieces, word) for word in words)
+    ids = tuple(answer_ids(tokenizer, task, pieces, word) for word in words)
+    for word, its_ids in zip(words, ids, strict=True):
+        if (tokenizer.unknown in its_ids or ids.count(its_ids) > 1) and not task.old_text_rules:
+            raise InputError(
+                f"--verbalizer: this model reads {word!r} as {tokenizer.decode(its_ids)!r}; use another word"
+            )
+    return ids
 
 
 def tokenized(
     tokenizer: Tokenizer, pieces: list[Piece], row: Row, task: Task
 ) -> tuple[list[tuple[int, ...]], list[int], int]:
-    """The ids of each piece; which of these parts may be shortened; and which is the mask's, still empty."""
-    parts: list[tuple[int, ...]] = [(tokenizer.bos,)]
+    """The ids of each part of the filled-in template; which parts may be shortened; and the mask's, left empty."""
+    texts = [""]  # in place of <s>
     cuttable = []
-    encode: Callable[[str], tuple[int, ...]] = tokenizer.encode
     for piece in pieces:
-        text = piece.text
-        if piece.field == "mask":
-            mask_at = len(parts)
-            parts.append(())
-        elif piece.field is None:
-            parts.append(encode(text))
+        if piece.field is None:
+            texts.append(tokenizer.special(piece.text))
+        elif piece.field == "mask":
+            texts.append("" if task.old_text_rules else piece.text)  # RoBERTa's mask swallows this space
+            mask_at = len(texts)
+            texts.append(tokenizer.special("<mask>"))
         else:
             if piece.field not in task.choices:
-                cuttable.append(len(parts))
-            value = styled(row[piece.field], piece.styles)
-            text = text + value if value else ""  # an empty field takes the space before it along
-            parts.append(encode(text))
-        if text or piece.field == "mask":
-            encode = tokenizer.encode_joined  # the next piece does not begin the text
+                cuttable.append(len(texts))
+            value = styled(row[piece.field], piece.styles, task.old_text_rules)
+            texts.append(piece.text + value if value else "")  # an empty field takes the space before it along
+    parts = tokenizer.encode_pieces(texts)
+    parts[0], parts[mask_at] = (tokenizer.bos,), ()
     return [*parts, (tokenizer.eos,)], cuttable, mask_at
 
 

@@ -31,6 +31,7 @@ class Config:
     layer_norm_eps: float = 1e-5
     hidden_dropout_prob: float = 0.1
     attention_probs_dropout_prob: float = 0.1
+    classifier_dropout: float | None = None  # by default that of the hidden layers
     pad_token_id: int = 1
     bos_token_id: int = 0
     eos_token_id: int = 2
@@ -138,7 +139,8 @@ class Classifier(nn.Module):
         self.encoder = Encoder(config)
         self.head_dense = Linear(config.hidden_size, config.hidden_size)
         self.head_out = Linear(config.hidden_size, outputs)
-        self.dropout = Dropout(config.hidden_dropout_prob)
+        rate = config.classifier_dropout
+        self.dropout = Dropout(config.hidden_dropout_prob if rate is None else rate)
 
     def forward(self, inputs: Sequence[Input]) -> Tensor:
         """(sequences, outputs), from each sequence's first token."""

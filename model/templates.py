@@ -1,17 +1,17 @@
 """The papers' templates and label words, and the parser of any template. No torch here, so a mistake shows at once.
 
 A template is a format string, such as `{premise:bare}? {mask}, {hypothesis:lower}`. After the colon, `bare` drops a
-field's final punctuation and `lower` its first capital. `bare,lower` does both.
+field's final punctuation and `lower` its first capital. `bare,lower` does both. `</s>` is the separator token.
 """
 
 import string
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from data.cli import InputError
 from data.tasks import bare
 
-STYLES: dict[str, Callable[[str], str]] = {"bare": bare, "lower": lambda text: text[:1].lower() + text[1:]}
+STYLES = ("bare", "lower")
 
 NLI_TEMPLATE = "{premise:bare}? {mask}, {hypothesis:lower}"  # LM-BFF's
 NLI_TEMPLATES = {"plain": NLI_TEMPLATE, "printed": "{premise}? {mask}, {hypothesis}"}  # printed by Kavumba et al.
@@ -29,10 +29,10 @@ class Piece:
     styles: tuple[str, ...] = ()
 
 
-def styled(text: str, styles: Collection[str]) -> str:
-    for style in styles:
-        text = STYLES[style](text)
-    return text
+def styled(text: str, styles: Collection[str], old_rules: bool = False) -> str:
+    if "bare" in styles:
+        text = bare(text, old_rules)
+    return text[:1].lower() + text[1:] if "lower" in styles else text
 
 
 def parse_template(template: str, known: Collection[str] | None = None) -> list[Piece]:
@@ -46,7 +46,7 @@ def parse_template(template: str, known: Collection[str] | None = None) -> list[
             pieces.append(Piece(text))
             continue
         styles = tuple(spec.split(",")) if spec else ()
-        if conversion or not STYLES.keys() >= set(styles):
+        if conversion or not set(styles) <= set(STYLES):
             raise InputError(f"--template: {{{field}}} may only be followed by :bare, :lower or :bare,lower")
         if not field or (known is not None and field not in (*known, "mask")):
             raise InputError(f"--template: no field {field!r}; use {', '.join(known or ['the names in your file'])}")

@@ -64,7 +64,9 @@ def train(
     matrices = {"params": [p for p in model.parameters() if p.ndim > 1], "weight_decay": recipe.weight_decay}
     vectors = {"params": [p for p in model.parameters() if p.ndim <= 1], "weight_decay": 0.0}
     optimizer = torch.optim.AdamW([matrices, vectors], recipe.lr, fused=True)
-    scaler = GradScaler(device.at.type, enabled=device.precision == "fp16")  # in other precisions it does nothing
+    # The scaler works only in fp16. From its default scale of 2**16, the first few steps would overflow and be lost.
+    scaler = GradScaler(device.at.type, init_scale=2**10, enabled=device.precision == "fp16")
+    schedule = torch.tensor([learning_rate(n, recipe) for n in range(recipe.steps)], device=device.at)  # for fp16
     clear_gradients(model)
 
     log = Log()
@@ -86,8 +88,9 @@ def train(
         # One update: forward, backward, clip, step.
         model.train()  # dropout on; an evaluation turns it off
         torch.manual_seed(stable_hash(recipe.seed, step, device.rank))  # so a resumed run draws the same dropout
+        rate = fp16_rate(schedule, optimizer) if scaler.is_enabled() else learning_rate(step - 1, recipe)
         for group in optimizer.param_groups:
-            group["lr"] = learning_rate(step - 1, recipe)
+            group["lr"] = rate
         batch_loss = torch.zeros((), device=device.at)
         for micro_batch, weight in micro_batches(wrapped, batch, recipe.accumulate, device):  # usually just one
             with device.autocast():
@@ -155,6 +158,15 @@ def learning_rate(step: int, recipe: Recipe) -> float:
     if step < warmup:
         return recipe.lr * (step / warmup)
     return recipe.lr * ((recipe.steps - step) / (recipe.steps - warmup))
+
+
+def fp16_rate(schedule: Tensor, optimizer: torch.optim.Optimizer) -> Tensor:
+    """A step that overflows is skipped, and must not advance the schedule. So go by AdamW's own count of updates.
+
+    That count and the rate both stay on the device, so the host need not wait to learn whether a step was skipped.
+    """
+    state = next(iter(optimizer.state.values()), None)
+    return schedule.take(state["step"].long()) if state else schedule[0]
 
 
 def freeze(encoder: Encoder, layers: int) -> None:

@@ -25,6 +25,7 @@ from running.folder import Output, claimed, finish, finished_run
 from running.hub import Source
 from running.inference import predict
 from running.run_info import describe_run
+from running.trained_on import new_hashes
 from running.weights import load_model, save_model
 from running.witness import witness, witness_rows
 
@@ -88,7 +89,7 @@ def run_roberta(
             model.to(hardware.at)  # witness left it on the CPU
 
         # 5. Predict the development and test rows, and write run.json last.
-        return finish(out.folder, run, splits, scorer, started)
+        return finish(out.folder, run, splits, scorer, started, new_hashes(source, task, splits, recipe.steps > 0))
 
 
 def describe(source: Source, task: Task, splits: Splits, method: Method, recipe: Recipe, out: Output) -> RunInfo:

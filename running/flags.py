@@ -2,11 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from data import cli
 from data.cli import COUNT, FILE, FILES, InputError, note_unused, number
-from data.files import RUN_FILES, check_apart
+from data.files import CHECKPOINT, RUN_FILES, UNFINISHED, check_apart
+from data.runs import read_run
 from data.splits import Splits, load_splits
 from data.tasks import TASKS, Task
 from model.changes import change_named
@@ -87,6 +89,9 @@ def check_training_flags(args: Namespace, recipe: Mapping[str, Any]) -> None:
 
 def splits_from(args: Namespace, task: Task, **options: Any) -> tuple[Task, Splits]:
     """Each keyword of `load_splits` has a flag of nearly the same name. `options` are the script's own."""
+    if args.any_code and not args.again and all((args.out / name).exists() for name in (CHECKPOINT, UNFINISHED)):
+        # A run that is resumed goes on tokenizing as it began.
+        task = replace(task, old_text_rules=read_run(args.out / UNFINISHED)["task"]["old_text_rules"])
     for name in "data_dir train dev add watch seed eval_limit dev_limit label_map columns".split():
         options[name] = getattr(args, name)
     return load_splits(task, evaluate=args.eval, evaluate_shuffled=args.eval_shuffled, **options)

@@ -16,11 +16,24 @@ from safetensors import SafetensorError, safe_open
 from tqdm import tqdm
 
 from data.cli import IS_MAIN, InputError, note
-from data.files import CHECKPOINT, LOCK, MODEL_FILES, UNFINISHED, WEIGHTS, locked, read_json, write_json, write_jsonl
+from data.files import (
+    CHECKPOINT,
+    LOCK,
+    MODEL_FILES,
+    TRAINED_ON,
+    UNFINISHED,
+    WEIGHTS,
+    locked,
+    read_json,
+    write_json,
+    write_jsonl,
+    write_text,
+)
 from data.formats.records import read_rows
 from data.predictions import Scorer, accuracy, predict_rows
-from data.runs import RunInfo, differences, read_run
+from data.runs import RunInfo, differences, read_run, task_of
 from data.splits import Splits
+from running.trained_on import row_hash
 
 
 @dataclass(frozen=True)
@@ -133,8 +146,11 @@ def _set_aside(folder: Path, run: RunInfo, reason: str) -> None:
     note(f"{folder} had {reason}; moved it ({size}) to {aside}")
 
 
-def finish(folder: Path, run: RunInfo, splits: Splits, scorer: Scorer, started: float) -> RunInfo:
+def finish(folder: Path, run: RunInfo, splits: Splits, scorer: Scorer, started: float, trained_on: set[str]) -> RunInfo:
     """Write the predictions that an earlier attempt has not, then run.json. `started` is a `time.monotonic()`."""
+    if not run["settings"]["no_save"]:
+        write_text(folder / TRAINED_ON, (f"{digest}\n" for digest in sorted(trained_on)))
+    fields = task_of(run).fields
     metrics = {}
     for name, rows in splits.scored.items():
         path = folder / "predictions" / f"{name}.jsonl"
@@ -144,7 +160,7 @@ def finish(folder: Path, run: RunInfo, splits: Splits, scorer: Scorer, started: 
         else:
             lines = predict_rows(scorer, rows, run["labels"])
             write_jsonl(path, lines)
-        metrics[name] = accuracy(lines)
+        metrics[name] = accuracy(lines) | {"trained_on": sum(row_hash(row, fields) in trained_on for row in rows)}
     packages = {name: version(name) for name in ("torch", "tokenizers", "safetensors", "numpy")}
     run["versions"] = {"python": platform.python_version(), **packages}
     run["seconds"] = round(time.monotonic() - started, 1)

@@ -1,18 +1,30 @@
 """Finding a model's files: in a checkpoint folder, in a run folder, or on the Hugging Face hub."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from data.cli import InputError
-from data.files import MODEL_FILES, UNFINISHED, WEIGHTS, read_json, sha256
+from data.files import MODEL_FILES, UNFINISHED, WEIGHTS, is_disk_full, read_json, sha256
 from data.runs import RunInfo, read_run
+from data.tasks import Task
 from model.changes import change_named
+from model.tokenizer import Tokenizer
 from running.code import change_checksum
 
-_SUPPORTED = {"model_type": ["roberta", "xlm-roberta"], "hidden_act": ["gelu"], "position_embedding_type": ["absolute"]}
+_SUPPORTED: dict[str, list[Any]] = {
+    "model_type": ["roberta", "xlm-roberta"],
+    "hidden_act": ["gelu"],
+    "position_embedding_type": ["absolute"],
+    "is_decoder": [False, None],
+}
+
+
+class NotOnTheHub(InputError):
+    """The repository is there, but lacks the file."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +37,17 @@ class Source:
     commit: str | None  # if it is on the hub
 
     def file(self, name: str) -> Path:
+        if name == "tokenizer.json" and self.commit:  # Tokenizer looks for its options beside it
+            with suppress(NotOnTheHub):
+                fetch(self.name, "tokenizer_config.json", self.commit)
         return fetch(self.name, name, self.commit)
+
+    def tokenizer(self, task: Task) -> Tokenizer:
+        if task.old_text_rules:
+            from model.old_tokenizer import OldTokenizer
+
+            return OldTokenizer(fetch(self.name, "tokenizer.json", self.commit))
+        return Tokenizer(self.file("tokenizer.json"))
 
     @cached_property
     def revision(self) -> str:
@@ -36,7 +58,7 @@ class Source:
         """The labels of its classification head, in the order of its outputs. A masked LM has none."""
         if not self._is("ForSequenceClassification"):
             return ()
-        names = self.config.get("id2label") or {"0": "label_0", "1": "label_1"}
+        names = self.config.get("id2label") or {n: f"label_{n}" for n in range(self.config.get("num_labels", 2))}
         return tuple(str(names[key]).strip().lower() for key in sorted(names, key=int))
 
     @property
@@ -102,16 +124,44 @@ def fetch(model: str, name: str, commit: str | None = None) -> Path:
     folder = Path(model)
     if folder.is_dir() and not commit:
         if not (folder / name).is_file():
-            raise InputError(f"{model} has no {name}; a model needs {', '.join(MODEL_FILES)}")
+            raise InputError(_lacks(model, name))
         return folder / name
+    no_folder = InputError(f"--model {model}: no such folder; give a run folder, a checkpoint folder or a hub name")
     if folder.exists() or folder.is_absolute() or model.startswith(".") or len(folder.parts) > 2:
-        raise InputError(f"--model {model}: no such folder; give a run folder, a checkpoint folder or a hub name")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+        raise no_folder
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    try:
+    cached = None
+    with suppress(ValueError):  # it is no repository's name
         cached = try_to_load_from_cache(model, name, revision=commit)  # a cached model needs no network
-        return Path(cached if isinstance(cached, str) else hf_hub_download(model, name, revision=commit))
+    if isinstance(cached, str):
+        return Path(cached)
+    if cached:  # the cache knows that the repository has no such file
+        raise NotOnTheHub(_lacks(model, name))
+    if len(folder.parts) == 2 and folder.parent.is_dir() and not commit:  # such as runs/mistyped
+        raise no_folder
+    try:
+        return Path(hf_hub_download(model, name, revision=commit))
+    except errors.GatedRepoError:
+        remedy = f"accept its terms at https://huggingface.co/{model}, and run `hf auth login`"
+        raise InputError(f"--model {model} is a gated repository; {remedy}") from None
+    except (errors.RepositoryNotFoundError, errors.HFValidationError):
+        remedy = "check the name, or for a private repository run `hf auth login`"
+        raise InputError(f"--model {model}: no such folder, and no such repository on the hub; {remedy}") from None
     except Exception as error:  # the hub's client raises many kinds, which differ by version
-        remedy = f"check the name; or where there is a network, run `hf download {model} {' '.join(MODEL_FILES)}`"
-        raise InputError(f"--model {model}: {name} is not cached, and the hub says: {error}; {remedy}") from None
+        if isinstance(error, errors.EntryNotFoundError) and not isinstance(error, errors.LocalEntryNotFoundError):
+            raise NotOnTheHub(_lacks(model, name)) from None
+        remedy = f"where there is a network, run `hf download {model} --include '*.json' --include {WEIGHTS}`"
+        if is_disk_full(error):
+            remedy = "free some space, or set HF_HOME to a folder on another disk"
+        raise InputError(
+            f"--model {model}: {name} is not cached, and could not be fetched ({error}); {remedy}"
+        ) from None
+
+
+def _lacks(model: str, name: str) -> str:
+    if name == "config.json":
+        return f"{model} has no {name}; a model needs {', '.join(MODEL_FILES)}"
+    cause = f"{model} has no {name}" + (", and .bin files and shards are not read" if name == WEIGHTS else "")
+    return f"{cause}; load it with transformers, and write the model and its tokenizer to a folder with save_pretrained"

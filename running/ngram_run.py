@@ -12,6 +12,7 @@ from model.ngrams import save_ngrams, train_ngrams
 from running.folder import Output, claimed, finish, finished_run
 from running.predictor import ngram_input, ngram_scorer
 from running.run_info import describe_run
+from running.trained_on import new_hashes
 
 
 def run_ngrams(task: Task, splits: Splits, out: Output) -> RunInfo:
@@ -28,4 +29,5 @@ def run_ngrams(task: Task, splits: Splits, out: Output) -> RunInfo:
         if IS_MAIN and not out.flags["no_save"]:
             save_ngrams(model, out.folder / WEIGHTS)
         run |= {"device": "CPU", "precision": "fp32"}
-        return finish(out.folder, run, splits, partial(ngram_scorer, model, task, out.flags), started)
+        scorer = partial(ngram_scorer, model, task, out.flags)
+        return finish(out.folder, run, splits, scorer, started, new_hashes(None, task, splits, trains=True))

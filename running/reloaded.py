@@ -7,6 +7,7 @@ import numpy as np
 
 from data.files import DEMONSTRATIONS
 from data.formats.records import read_rows
+from data.runs import task_of
 from data.tasks import Row, Task
 from model.changes import change_named
 from model.demonstrations import with_demonstrations
@@ -15,9 +16,8 @@ from model.head import make_head
 from model.losses import Method, encode_all
 from model.prompt import make_prompt
 from model.roberta import Classifier, MaskedLM
-from model.tokenizer import Tokenizer
 from running.inference import predict
-from running.saved import Saved, task_of
+from running.saved import Saved
 from running.weights import load_model
 from running.witness import check_witness
 
@@ -26,7 +26,7 @@ class Reloaded:
     def __init__(self, saved: Saved, device: str, precision: str) -> None:
         self.saved = saved
         self.device = choose_device(device, precision)
-        self.tokenizer = Tokenizer(saved.source.file("tokenizer.json"))
+        self.tokenizer = saved.source.tokenizer(saved.task)
         self.method = self._method(saved.task)
 
     def _method(self, task: Task) -> Method:

@@ -9,7 +9,7 @@ from data.label_order import note_better_numbering
 from data.labels import is_numbered, label_name, map_to_give, plain_name
 from data.prediction_files import model_map
 from data.predictions import accuracy
-from data.runs import RunInfo
+from data.runs import task_of
 from data.tasks import TASKS, Row, Task
 from running.hub import Source, locate
 
@@ -26,11 +26,6 @@ class Saved:
     def labels(self) -> tuple[str, ...]:
         """What its predictions call each of its classes."""
         return self.renamed or self.task.labels
-
-
-def task_of(run: RunInfo) -> Task:
-    stored = run["task"]
-    return Task(**stored | {key: tuple(stored[key]) for key in ("context", "target", "labels")})
 
 
 def open_model(name: str, label_map: Mapping[str, str] = {}, prediction_map: Mapping[str, str] = {}) -> Saved:

@@ -128,9 +128,8 @@ def save_model(model: MaskedLM | Classifier, tokenizer_file: Path, folder: Path,
     write_json(folder / "config.json", config)
     with atomic(folder / "tokenizer.json") as temporary:
         shutil.copyfile(tokenizer_file, temporary)
+    options_file = tokenizer_file.with_name("tokenizer_config.json")
+    options = read_json(options_file) if options_file.exists() else {}
     # For `transformers` alone: without a length, its pipelines never truncate.
-    options: dict[str, Any] = {"model_max_length": model.config.max_position_embeddings - model.encoder.first_position}
-    first_step = read_json(tokenizer_file).get("pre_tokenizer") or {}
-    if "add_prefix_space" in first_step:
-        options["add_prefix_space"] = first_step["add_prefix_space"]
+    options["model_max_length"] = model.config.max_position_embeddings - model.encoder.first_position
     write_json(folder / "tokenizer_config.json", options)

@@ -41,7 +41,12 @@ def witness_rows(method: Method, task: Task, like: Row) -> list[Row]:
 def witness(model: nn.Module, method: Method, rows: list[Row]) -> RunInfo:
     """It leaves the model on the CPU."""
     examples = [method.encode(Row(row)) for row in rows]
-    return {"rows": rows, "logits": method.logits(model.cpu().eval(), examples).tolist()}
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("highest")  # a GPU's TF32 setting also rounds on some processors
+    try:
+        return {"rows": rows, "logits": method.logits(model.cpu().eval(), examples).tolist()}
+    finally:
+        torch.set_float32_matmul_precision(before)
 
 
 def check_witness(model: nn.Module, method: Method, stored: RunInfo, name: str) -> None:

@@ -19,6 +19,8 @@ from analysis import figures
 ROOT = Path(__file__).parent.parent
 os.environ["OMP_NUM_THREADS"] = "1"  # the tiny model gains nothing from more
 torch.set_num_threads(1)
+# Exact numbers are the CPU's. This reaches fixtures of every scope, and the processes that tests start.
+os.environ |= {"CUELESS_DEVICE": "cpu", "CUELESS_PRECISION": "fp32"}
 
 
 def spawn(*args, **options):
@@ -126,14 +128,11 @@ def reference(auto_class, folder, **options):
     return auto_class.from_pretrained(folder, use_kernels=False, **options).eval()
 
 
-@pytest.fixture(autouse=True)
-def cpu_unless_asked(request, monkeypatch):
-    """Exact numbers are the CPU's. So only tests/test_cuda.py sees a GPU, in this process or in those it starts."""
-    if request.path.name != "test_cuda.py":
-        if torch.cuda.is_available() or torch.backends.mps.is_available():
-            monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-            monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
-        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+@pytest.fixture
+def auto(monkeypatch):
+    """Let `auto` choose the device and the precision, as it does for users."""
+    monkeypatch.delenv("CUELESS_DEVICE")
+    monkeypatch.delenv("CUELESS_PRECISION")
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Benchmarks in the shapes that they are published in, and a language model's answers as they come."""
 
 import csv
+import io
 import json
 import random
 import sys
@@ -355,3 +356,58 @@ def test_a_log_of_generated_answers_is_refused(tmp_path):
     line = {"doc_id": 0, "doc": {}, "target": "4", "arguments": {"gen_args_0": {"arg_0": "2+2", "arg_1": {}}}}
     log = put(tmp_path / "samples_sums.jsonl", [line | {"filtered_resps": ["4"]}])
     assert "no multiple_choice task" in refused("audit.py", "--lm-eval", log, "--out", tmp_path / "out")
+
+
+def as_csv(path, rows):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
+    return path
+
+
+def test_cells_that_python_or_numpy_printed_are_parsed_or_refused(tmp_path):
+    chat = "[{'content': 'Hi', 'role': 'user'}\n {'content': 'Reply %s', 'role': 'assistant'}]"
+    task = with_fields(CUSTOM, ["q"], choices=["a", "b"])
+    row = {"q": "['One.' 'Two.']", "a": chat % 1, "b": chat % 2, "label": "a"}
+    (read,) = read_examples(as_csv(tmp_path / "d.csv", [row]), task)
+    assert [read[field] for field in "qab"] == ["One. Two.", "Reply 1", "Reply 2"]
+    assert parsed(str(["split(' ')", 'a" "b', "c"])) == ["split(' ')", 'a" "b', "c"]
+    for cell, cause in (("['x', 'y']", "list of several texts"), ("[{'a': array([1])}]", "can't be parsed")):
+        with pytest.raises(InputError, match=cause):
+            read_examples(as_csv(tmp_path / "d.csv", [row | {"b": cell}]), task)
+    about_code = [row | {"b": "['x', 'y']" if n == 0 else "text"} for n in range(20)]
+    assert read_examples(as_csv(tmp_path / "d.csv", about_code), task)[0]["b"] == "['x', 'y']"
+
+
+@pytest.mark.parametrize("label", ['{"choices": ["a", "b"]}', "['a', 'b']", "[3 17]"])
+def test_several_labels_in_a_cell_are_no_label(tmp_path, label):
+    with pytest.raises(InputError, match="must be one name"):
+        audit(as_csv(tmp_path / "d.csv", [{"text": "x", "label": x} for x in ("a", "b", label)]), target="text")
+
+
+def test_an_empty_response_is_a_choice_but_padding_is_not():
+    rows = [{"q": str(n), "a": f"text {n}", "b": "", "c": "", "label": "a", "llm": "ab"[n % 4 == 0]} for n in range(40)]
+    found = audit(rows, context="q", choices=["a", "b", "c"], prediction_column="llm")
+    assert (found.accuracy, found.unanswered) == (75, 0) and found.data.offered[0].tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize("form", [" {}", "{}\n"])
+def test_white_space_at_an_end_is_a_cue_and_reaches_the_model(tmp_path, form):
+    rows = [{"question": x["question"], "choices": list(x["options"]), "label": x["label"]} for x in questions(0, 300)]
+    for row in rows[::2]:
+        row["choices"][row["label"]] = form.format(row["choices"][row["label"]])
+
+    def by_space(some):
+        return [max(row["choices"], key=lambda choice: choice != choice.strip()).strip() for row in some]
+
+    found = audit(rows, **Q, model=by_space)
+    assert found.data_has_shortcuts == "yes" and "space" in found.cues[0].feature.name and found.accuracy > 55
+    pairs = [
+        x | {"target": form.format(x["target"]) if x["label"] == "a" else x["target"]}
+        for x in make_rows(0, "ab", 300, None)
+    ]
+    assert "white space" in audit(as_csv(tmp_path / "d.csv", pairs), None, "context", "target").cues[0].feature.name
+
+
+def test_a_carriage_return_stays_inside_its_cell_of_a_sheet():
+    row = ["a\r=1+1", "b"]
+    assert list(csv.reader(io.StringIO(csv_text([row]), newline=""))) == [row] and csv_text([row]).startswith('"a')

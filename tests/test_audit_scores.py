@@ -290,3 +290,36 @@ def test_a_saved_model_of_listed_choices_scores_as_it_does_in_predict(tmp_path):
     found = audit(**files, context="question", choices="options", model=tmp_path / "run")
     assert found.accuracy == pytest.approx(tables("predict.py", tmp_path, *predict)[0][0]["accuracy"])
     assert found.model_relies_on_them == "yes"
+
+
+def test_a_row_with_fewer_options_than_letters_gets_none_of_an_examples(tmp_path):
+    def fewer(row):
+        listed = "".join(f"({letter}) {text}\n" for letter, text in zip("ABC", row["options"], strict=False))
+        prompt, gold = f"{SHOTS}{row['question']}\n{listed}A: ", row["label"] % 3
+        return {}, [(prompt, f" ({letter})") for letter in "ABCD"], f"({'ABC'[gold]})", gold
+
+    log(path := tmp_path / "samples_t.jsonl", fewer)
+    found = audit(lm_eval=path)
+    assert [[row[x] for x in found.data.task.choices] for row in found.data.rows] == [
+        x["options"][:3] for x in questions(0, 40)
+    ]
+    assert (
+        found.unanswered
+        == sum(np.argmax([float(x) for x, _ in line["filtered_resps"]]) == 3 for line in jsonl(path))
+        > 0
+    )
+
+
+def test_two_folders_of_one_name_are_two_models_and_unusable_logs_get_one_line(tmp_path):
+    accuracies = [log(tmp_path / f"logs/{shots}/org__m/samples_t.jsonl", lettered, seed=shots) for shots in (0, 5)]
+    models = audit(lm_eval=tmp_path / "logs").models
+    assert {name: model["accuracy"] for name, model in models.items()} == dict(
+        zip(["0/org/m", "5/org/m"], accuracies, strict=True)
+    )
+    put(tmp_path / "bad/m/samples_t.jsonl", [{"doc_id": 0}])
+    assert "none of the logs" in refused("audit.py", "--lm-eval", tmp_path / "bad", "--out", tmp_path / "out")
+
+
+def test_a_pattern_that_matches_nothing_is_named_as_the_cause():
+    with pytest.raises(InputError, match="correct --answer-pattern"):
+        read(["Answer: A"] * 8, answer_pattern="is (.)")

@@ -150,3 +150,11 @@ def test_frozen_weights_stay_as_they_are_even_under_weight_decay(tiny, base, tmp
     frozen = ("roberta.embeddings.", *(f"roberta.encoder.layer.{n}." for n in range(layers)))
     for name in before.keys() & after.keys():
         assert torch.equal(before[name], after[name]) == name.startswith(frozen), name
+
+
+def test_a_change_that_is_given_to_the_wrong_flag_is_told_the_right_one(base, tmp_path, monkeypatch):
+    monkeypatch.setattr(changes, "wider", wider, raising=False)
+    monkeypatch.setattr(changes, "same", lambda method: replace(method), raising=False)
+    train = ["train_head.py", "--task", "snli", *base, "--out", tmp_path]
+    assert "give it to --change-model" in refused(*train, "--change-method", "wider")
+    assert "give it to --change-method" in refused(*train, "--change-model", "same")

@@ -9,7 +9,6 @@ import sys
 import threading
 
 import pytest
-import tokenizers
 import torch
 import transformers
 from conftest import ROOT, jsonl, ok, put, reference, refused
@@ -73,16 +72,14 @@ def test_a_bare_encoder_takes_a_head_but_no_prompt(folder, corpora, tmp_path):
     assert "no MLM head" in refused("train_prompt.py", *flags)
 
 
-def test_a_tokenizer_that_adds_a_space_adds_it_only_at_the_start(folder):
+def test_a_tokenizer_that_adds_a_space_adds_it_only_at_the_start_and_after_the_mask(folder):
     plain = Tokenizer(folder / "tokenizer.json")
-    bpe = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
-    bpe.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=True)
-    bpe.save(str(folder / "tokenizer.json"))
+    edit_json(folder / "tokenizer_config.json", add_prefix_space=True)
     method = make_prompt(
         Tokenizer(folder / "tokenizer.json"), TASKS["mnli"], '{premise}?{mask}, "{hypothesis}"', NLI_VERBALIZER
     )
     example = method.encode(Row({"premise": "the baker", "hypothesis": "10 pilots"}))
-    assert plain.decode(example.inputs[0].ids).replace("<mask>", "") == '<s> the baker?, "10 pilots"</s>'
+    assert plain.decode(example.inputs[0].ids).replace("<mask>", "") == '<s> the baker? , "10 pilots"</s>'
     assert plain.decode(example.answers[0]) == "Yes"
 
 
@@ -113,9 +110,13 @@ class Hub(http.server.BaseHTTPRequestHandler):
 
 @pytest.mark.parametrize(
     ("code", "cause"),
-    [("RepoNotFound", "Repository Not Found"), ("GatedRepo", "gated repo"), ("EntryNotFound", "Entry Not Found")],
+    [
+        ("RepoNotFound", "no such folder, and no such repo"),
+        ("GatedRepo", "accept its terms"),
+        ("EntryNotFound", "shards are not read"),
+    ],
 )
-def test_each_failure_of_the_hub_is_one_line_in_its_own_words(tmp_path, code, cause):
+def test_each_failure_of_the_hub_is_one_line_with_its_own_remedy(tmp_path, code, cause):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         env = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "no_proxy": "127.0.0.1", "HF_HUB_OFFLINE": "0"}
@@ -126,3 +127,11 @@ def test_each_failure_of_the_hub_is_one_line_in_its_own_words(tmp_path, code, ca
         )
         server.shutdown()
     assert done.returncode == 1 and done.stderr.count("\n") == 1 and cause in done.stderr
+    assert "hf download" not in done.stderr
+
+
+def test_a_mistyped_run_folder_is_not_looked_up_on_the_hub(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", None)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "runs").mkdir()
+    assert "runs/mnli-promt: no such folder;" in refused("predict.py", "--model", "runs/mnli-promt", "--example", "a=b")

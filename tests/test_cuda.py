@@ -11,7 +11,7 @@ from test_training import CPU, setup, train
 from model.device import choose_device, cuda_precisions
 from model.training import Recipe
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
+pytestmark = [pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU"), pytest.mark.usefixtures("auto")]
 PRECISIONS = pytest.mark.parametrize("precision", cuda_precisions() if torch.cuda.is_available() else ["none"])
 
 

@@ -10,8 +10,11 @@ import pytest
 import torch
 from conftest import ROOT, spawn
 
-from model.device import choose_device, cuda_precisions
+from data.cli import InputError
+from model.device import Device, choose_device, cuda_precisions
+from model.losses import Method
 from model.packing import Input, pack, pad
+from running.witness import witness
 
 
 def test_the_notebooks_cells_run_on_the_tiny_model(clone):
@@ -43,14 +46,15 @@ def test_padding_uses_no_index_copy_which_mps_lacked():
 
 def test_offline_a_model_that_is_not_cached_gets_the_command_that_fetches_it(tmp_path):
     name = "lab/roberta-base"
-    cause = f"run `hf download {name} config.json tokenizer.json model.safetensors`"
+    cause = f"run `hf download {name} --include '*.json' --include model.safetensors`"
     command = [sys.executable, "predict.py", "--model", name, "--example", "premise=a", "hypothesis=b"]
     env = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
     done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
     assert done.returncode == 1 and done.stderr.count("\n") == 1 and cause in done.stderr
 
 
-def test_a_mac_uses_its_cpu_unless_it_is_asked_for_mps(monkeypatch):
+def test_a_mac_uses_its_cpu_unless_it_is_asked_for_mps(monkeypatch, auto):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     assert (choose_device().at.type, choose_device("mps").at.type) == ("cpu", "mps")
 
@@ -75,3 +79,36 @@ def test_make_builds_no_second_environment_where_cueless_is_installed(tmp_path, 
     )
     assert f"\n{python} train_prompt.py" in demo and ("venv" in demo) != is_installed
     assert "\n.venv/bin/python -m pytest" in test and "--requirement" in test
+
+
+def test_a_card_that_torch_cannot_run_is_passed_over_with_the_reason(monkeypatch, capsys, auto):
+    def no_kernel(*args, **options):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nMore.")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    assert choose_device() == Device(torch.device("cpu"), "fp32") and "no kernel image" in capsys.readouterr().err
+    with pytest.raises(InputError, match="no kernel image.*--device cpu"):
+        choose_device("cuda")
+
+
+def test_a_runs_stored_logits_are_computed_at_the_highest_precision():
+    seen = []
+    method = Method(str, lambda *_: seen.append(torch.get_float32_matmul_precision()) or torch.zeros(1), None)
+    torch.set_float32_matmul_precision("high")  # as choosing a GPU sets it
+    try:
+        witness(torch.nn.Identity(), method, [])
+        assert (seen, torch.get_float32_matmul_precision()) == (["highest"], "high")
+    finally:
+        torch.set_float32_matmul_precision("highest")
+
+
+def test_sigterm_frees_the_folder(tmp_path):
+    hold = "import sys, pathlib, data.files as f\nwith f.locked(pathlib.Path(sys.argv[1])): print(flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", hold, tmp_path], cwd=ROOT, **pipes) as holder:
+        holder.stdout.readline()
+        assert (tmp_path / ".in-use").exists()
+        holder.terminate()
+        assert holder.wait() == 143 and not (tmp_path / ".in-use").exists()

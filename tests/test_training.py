@@ -295,3 +295,18 @@ def test_attention_never_uses_cudnn(tiny, corpora, monkeypatch):
     monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", spy)
     method.logits(model, examples)
     assert set(allowed) == {(False, True)}
+
+
+def test_a_skipped_fp16_step_does_not_advance_the_schedule(tiny, corpora):
+    model, examples, method = setup(tiny / "mlm", corpora)
+    overflows = [False, True, False, False]
+
+    def loss_of(model, batch):
+        loss = method.loss(model, batch)
+        if overflows.pop(0):
+            loss.register_hook(lambda gradient: gradient * torch.inf)
+        return loss
+
+    with at_each_update(lambda optimizer: float(optimizer.param_groups[0]["lr"])) as rates:
+        train(model, examples, loss_of, Recipe(4, lr=0.004), replace(CPU, precision="fp16"))
+    assert rates == pytest.approx([0.004, 0.003, 0.003, 0.002])

@@ -11,7 +11,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from data.cli import InputError
-from data.files import atomic, sha256
+from data.files import atomic, is_disk_full, sha256
 
 WAITS = (0, 2, 10)  # seconds before each try
 
@@ -81,7 +81,13 @@ def download(url: str, checksum: str, path: Path) -> None:
             try:
                 return _fetch(url, checksum, temporary)
             except (OSError, http.client.HTTPException) as error:
+                if is_disk_full(error):
+                    raise
+                is_final = getattr(error, "code", None) in (401, 403, 404, 410)
                 cause = getattr(error, "reason", error)
+            if is_final:
+                remedy = "check whether the file has moved"
+                break
             if isinstance(cause, ssl.SSLCertVerificationError):  # waiting won't help
                 remedy = 'install certificates (on a Mac, run "Install Certificates.command" in /Applications/Python*)'
                 break

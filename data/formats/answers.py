@@ -32,7 +32,7 @@ def _by_text(statement: str, row: Row, fields: Sequence[str]) -> str | None:
     """The exact text wins. Case and punctuation are overlooked only if that leaves one choice."""
     fields = offered(row, fields)
     for field in fields:
-        if row[field] == statement:
+        if row[field].strip() == statement.strip():
             return field
     loose = [field for field in fields if plain_name(row[field].strip(WRAPPING)) == plain_name(statement)]
     return loose[0] if statement and len({row[field] for field in loose}) == 1 else None

@@ -1,6 +1,7 @@
 """CSV and TSV as spreadsheets save them: finding the header, the delimiter and the quoting."""
 
 import csv
+import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, product
 from pathlib import Path
@@ -72,15 +73,17 @@ def find_header(
     return top, delimiter, header
 
 
-def _split(path: Path, lines: list[str], start: int, delimiter: str, quoted: bool) -> Iterator[tuple[str, list[str]]]:
-    """The cells of each row from line `start` on, and where the row begins."""
+def _split(
+    path: Path, lines: list[str], start: int, delimiter: str, quoted: bool, padded: bool
+) -> Iterator[tuple[str, list[str]]]:
+    """The cells of each row from line `start` on, and where the row begins. `padded` cells lose their outer spaces."""
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(lines[start:], delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=True)
+    reader = csv.reader(lines[start:], delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=padded)
     where = f"{path}:{start + 1}"
     try:
         for cells in reader:
             if "".join(cells).strip():
-                yield where, cells
+                yield where, [cell.strip(" ") for cell in cells] if padded else cells
             where = f"{path}:{start + 1 + reader.line_num}"
     except csv.Error as error:
         cause = TOO_LONG if "limit" in str(error) else f'broken quoting ({error}); write a " inside quotes as ""'
@@ -106,12 +109,18 @@ def table_records(
     else:
         top, delimiter, header = find_header(path, lines, required, rename)
         start = top + 1
+    # Spaces around the delimiter are layout if the first line has them too, or if they stand before a quote.
+    padding = rf" {delimiter}|{delimiter} "
+    outside_quotes = re.sub(r'"[^"]*"', '"', "".join(lines[max(0, start - 1) :]))
+    padded = bool(
+        re.search(padding, outside_quotes.partition("\n")[0]) or re.search(rf'{delimiter} +"', outside_quotes)
+    )
     is_glue = delimiter == "\t" and {"sentence1_parse", "gold_label"} <= set(map(fold, header))
     needed = 1 + max((_column_of(name, rename(header)) or 0 for name in required), default=0)  # up to the last required
 
     def parse(quoted: bool, shortest: int) -> list[RawRow]:
         records = []
-        for where, cells in _split(path, lines, start, delimiter, quoted):
+        for where, cells in _split(path, lines, start, delimiter, quoted, padded):
             if is_glue and len(cells) > len(header) and fold(header[-1]) == "gold_label":
                 cells = [*cells[: len(header) - 1], cells[-1]]  # extra annotators' labels come before the gold one
             absent = len(header) - len(cells)

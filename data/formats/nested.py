@@ -15,15 +15,33 @@ from data.tasks import Row
 _TEXT_KEYS = ("text", "content", "value", "parts")
 
 
+# numpy prints a list with no commas, and Python would read its ['a' 'b'] as ['ab'].
+_ITEM_AND_GAP = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[}\]])(\s+(?=['"{\[]))?""")
+_LOOKS_NESTED = re.compile(r"""\s*(\[\s*['"{].*\]|\{\s*['"].*\})\s*""", re.DOTALL)
+
+
+def _python_value(text: str) -> Any:
+    return ast.literal_eval(_ITEM_AND_GAP.sub(lambda item: item[1] + ("," if item[2] else ""), text))
+
+
 def parsed(cell: Any) -> Any:
-    """A table's cell holds a list or an object as text: JSON, or what Python prints."""
+    """A table's cell holds a list or an object as text: JSON, or what Python or numpy prints."""
     if isinstance(cell, str) and cell.lstrip()[:1] in ("[", "{", "("):
-        is_numpys = re.search(r"""(?<!\\)['"]\s+['"]""", cell)  # Python would read its ['a' 'b'] as ['ab']
-        parsers: list[Any] = [json.loads] if is_numpys else [json.loads, ast.literal_eval]
-        for parse in parsers:
+        for parse in (json.loads, _python_value):
             with contextlib.suppress(ValueError, SyntaxError, RecursionError, TypeError):
                 return parse(cell.strip())
     return cell
+
+
+def parse_column(rows: list[Row], field: str) -> None:
+    """Parse a table's column of lists or objects. A few such cells among many texts, as in a quiz on code, are text."""
+    nested = [row for row in rows if _LOOKS_NESTED.fullmatch(str(row.get(field)))]
+    for row in nested if len(nested) >= len(rows) / 10 else ():
+        row[field] = parsed(row[field])
+        if isinstance(row[field], str):
+            raise InputError(
+                f"{row.where}: {field!r} looks like a list or an object, but can't be parsed; save the file as JSONL"
+            )
 
 
 def unwrapped(path: Path, value: dict[str, Any], required: Sequence[str]) -> Any:

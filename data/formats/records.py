@@ -20,35 +20,42 @@ ALIASES = {"sentence1": "premise", "sentence2": "hypothesis", "gold_label": "lab
 
 
 def read_rows(
-    path: Path, required: Sequence[str] = (), optional: Sequence[str] = (), columns: Sequence[str] = ()
+    path: Path,
+    required: Sequence[str] = (),
+    optional: Sequence[str] = (),
+    columns: Sequence[str] = (),
+    texts: Sequence[str] = (),
 ) -> list[Row]:
-    """Every row of a file. `columns` stand in for a table's header."""
-    rows = as_rows(_records(path, required, optional, columns), required, optional)
-    if not rows:
-        raise InputError(f"{path} has no rows; give a JSONL, JSON, CSV or TSV file with examples in it")
-    return rows
-
-
-def _records(path: Path, required: Sequence[str], optional: Sequence[str], columns: Sequence[str]) -> Iterable[RawRow]:
+    """Every row of a file. `columns` stand in for a table's header. In a table, lists among the `texts` are parsed."""
     if not path.is_file():  # a pipe can be read only once, and waits for ever if nothing writes to it
         raise InputError(f"{path}: no such file; check the path, and if it is a pipe, save its content as a file")
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
     if ".parquet" in suffixes:
         from data.formats.parquet import parquet_records
 
-        return parquet_records(path)
-    lines = read_lines(path)
-    first = next(filter(None, map(str.strip, lines)), "")
-    if not first:
-        return []
-    seems_json = (first[0] == "[" or suffixes & {".json", ".jsonl"}) and not suffixes & {".csv", ".tsv"}
-    if first[0] == "{" or seems_json:
-        return _json_records(path, lines, required)
-    from data.formats.delimited import table_records
+        rows = as_rows(parquet_records(path), required, optional)
+    else:
+        lines = read_lines(path)
+        first = next(filter(None, map(str.strip, lines)), "")
+        seems_json = (first[:1] == "[" or suffixes & {".json", ".jsonl"}) and not suffixes & {".csv", ".tsv"}
+        if not first:
+            rows = []
+        elif first[0] == "{" or seems_json:
+            rows = as_rows(_json_records(path, lines, required), required, optional)
+        else:
+            from data.formats.delimited import table_records
+            from data.formats.nested import parse_column
 
-    if all(name in first for name in SHEET_COLUMNS):  # a sheet's header is ours, whatever the flags say of the data
-        return table_records(path, lines, SHEET_COLUMNS, _renamer(required, optional))
-    return table_records(path, lines, required, _renamer(required, optional), columns)
+            is_sheet = all(name in first for name in SHEET_COLUMNS)  # its header is ours, whatever the flags say
+            needed, columns = (SHEET_COLUMNS, ()) if is_sheet else (required, columns)
+            rows = as_rows(
+                table_records(path, lines, needed, _renamer(required, optional), columns), required, optional
+            )
+            for field in () if is_sheet else texts:
+                parse_column(rows, field)
+    if not rows:
+        raise InputError(f"{path} has no rows; give a JSONL, JSON, CSV or TSV file with examples in it")
+    return rows
 
 
 def _renamer(required: Sequence[str], optional: Sequence[str]) -> Callable[[Header], list[str]]:

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from analysis import stats
+from data.scripts import is_unspaced
 from data.tokens import is_word
 from extras.audit.evidence import FEWEST_ROWS, RISK, binomial_tail, design_effect
 from extras.audit.features import Feature, whole_word
 from extras.audit.rows import Data, Part
-from extras.audit.words import is_unspaced
 
 RIGHT, WRONG = "right", "wrong"  # what a cue says of a choice
 _LEAST_STRENGTH = 0.1  # in a large set, a far slighter lean is still significant

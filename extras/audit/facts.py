@@ -27,7 +27,7 @@ class Sources:
     train_files: Sequence[Path]
     test_files: Sequence[Path]
     other_files: Sequence[Path]  # of predictions
-    is_plain: bool  # whether the training scripts read the files with no further flag
+    layout_flags: list[str]  # --columns and --right, as they were given
     is_a_log: bool
     train_rows: list[Row] | None  # if the audit set other rows of the same file aside for the model
     label_map: Mapping[str, str]

@@ -12,12 +12,13 @@ from functools import partial
 import numpy as np
 
 from data.cli import InputError
+from data.scripts import is_unspaced
 from data.tasks import bare
 from data.tokens import Ragged, is_word, words
 from extras.audit.evidence import FEWEST_ROWS
 from extras.audit.rows import Data
 from extras.audit.shape import Measure, highest
-from extras.audit.words import is_unspaced, overlap_shares, row_by_row, row_numbers
+from extras.audit.words import overlap_shares, row_by_row, row_numbers
 
 CHOICE = "choice"  # the field of a word that belongs to any of the choices
 OVERLAP = "overlap"
@@ -171,12 +172,17 @@ def _end_with(mark: str, text: str) -> str:
 
 
 def _styles(field: str, texts: Sequence[str]) -> Iterator[Feature]:
-    """Letter case and final punctuation, which the words don't show."""
+    """Letter case, final punctuation and white space at either end, which the words don't show."""
 
     def style(kind: str, description: str, has_it: np.ndarray, restyle: Callable[[str], str]) -> Feature:
         text = f"the {field} {description}"
         return Feature(text, f"{kind} ({text})", np.flatnonzero(has_it), field, f"{kind} of the {field}", restyle)
 
+    leading, trailing = (np.array([text[end].isspace() for text in texts]) for end in (slice(1), slice(-1, None)))
+    for has_it, end, form in ((leading, "starts", " {}"), (trailing, "ends", "{} ")):
+        if has_it.any():
+            yield style("white space", f"{end} with a space", has_it, form.format)
+    texts = [text.strip() for text in texts]
     cases = np.array(list(map(_case, texts)), object)
     for case, restyle in _CASES.items():
         yield style("letter case", case, cases == case, restyle)
@@ -198,7 +204,7 @@ def choice_rules(data: Data, measures: list[Measure]) -> Iterator[Feature]:
 
 def _stock_answers(data: Data) -> Iterator[Feature]:
     """Whole choices that come often, such as "None of the above"."""
-    texts = [bare(row[field]) for row in data.rows for field in data.task.choices]
+    texts = [bare(row[field].strip()) for row in data.rows for field in data.task.choices]
     units = defaultdict(list)
     for n, text in enumerate(texts):
         units[text.lower()].append(n)

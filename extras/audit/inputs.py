@@ -66,7 +66,7 @@ def _with_a_real_choice(rows: list[Row], task: Task) -> list[Row]:
 def mixed(row: Row, task: Task, ending: str) -> Row:
     """The row with its choices in a random order of its own, and with `ending` on its id."""
     fields = offered(row, task.choices)
-    key = row["id"] if ending == ORDERED else [row.get(field, "") for field in task.fields]
+    key = row["id"] if ending == ORDERED else [row.get(field, "").strip() for field in task.fields]
     moved_to = dict(zip(fields, sorted(fields, key=lambda field: stable_hash(key, field)), strict=True))
     result = row.replaced({new: row[old] for old, new in moved_to.items()})
     result.update({"id": row["id"] + ending, "label": moved_to[row["label"]]})

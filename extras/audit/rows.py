@@ -54,6 +54,8 @@ class Data:
         self.words = dict(zip(task.fields, map(Ragged, values, counts), strict=True))  # as places in the vocabulary
         self.lengths = counts.sum(0)  # (rows,) in words
         self.offered = counts[len(task.context) :].T > 0  # (rows, targets) false for a choice that a row lacks
+        if task.choices:  # an empty response has no words, but is offered
+            self.offered = np.array([[bool(row[field]) for field in task.choices] for row in rows])
         self.hashes = word_hashes(self.vocabulary)
         self._group_rows()
 

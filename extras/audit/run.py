@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -153,7 +154,7 @@ def audit(
         train_files,
         test_files,
         [path for x in models + blind_models for path, _ in x.files],
-        not (columns or data.is_layout),
+        (["--columns", *columns] if columns else []) + (["--right", right] if right else []),
         bool(lm_eval),
         rest_and_fifth[0] if rest_and_fifth else None,
         gold_names,
@@ -183,7 +184,7 @@ def _compiled(answer_pattern: str | None) -> re.Pattern[str] | None:
 def _task(context: list[str], target: list[str], label: str, choices: list[str], answer_columns: list[str]) -> Task:
     if bool(target) == bool(choices):
         raise InputError("name the text with --target, or the choices with --choices, but not both")
-    task = with_fields(CUSTOM, context, target, label, choices)
+    task = with_fields(replace(CUSTOM, keeps_spaces=True), context, target, label, choices)
     for column in answer_columns:
         if fold(column) in map(fold, (*task.fields, label)):
             raise InputError(f"--prediction-column {column} is the text or the gold label; name another field")

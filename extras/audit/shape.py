@@ -14,8 +14,10 @@ _FORMATS = {
     "a list": r"^\s*(?:[-*•+]|\d+[.)])\s",
     "a heading": r"^#{1,6}\s",
     "bold text": r"\*\*\S.*?\*\*",
-    "a capital first": r"\A[A-Z]",
-    "a full stop": r"\.\Z",
+    "a capital first": r"\A\s*[A-Z]",
+    "a full stop": r"\.\s*\Z",
+    "a leading space": r"\A\s",
+    "a trailing space": r"\s\Z",
 }
 _NUMBER = re.compile(r"\D{0,3}?(-?\d{1,15}(?:\.\d+)?)\D{0,20}")  # it may have a currency or a unit
 

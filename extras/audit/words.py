@@ -1,19 +1,13 @@
 """Many texts as numbered words: their overlap, their fingerprints, and numbers for their n-grams."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from data.tokens import IDEOGRAPH, UNSPACED, Ragged
+from data.tokens import Ragged
 from model.ngrams import CHUNK, MULTIPLIER
 
 _BLOCK = 2**20  # numpy widens indices to 64 bits, so it gets only so many at a time
-
-
-def is_unspaced(text: str) -> bool:
-    """Whether it begins in a script that puts no spaces between words."""
-    return bool(re.match(f"[{IDEOGRAPH}{UNSPACED}]", text))
 
 
 def row_numbers(text: Ragged) -> np.ndarray:

@@ -76,7 +76,7 @@ def propose(
         raise InputError(f"{judge.source.name} can't judge a context; give --propose a full-input classifier")
     source = locate_masked_lm(proposer)
     scorer = load_scorer(judge, task, device, precision)
-    tokenizer = Tokenizer(source.file("tokenizer.json"))
+    tokenizer = source.tokenizer(task)
     model = load_model(source).to(choose_device(device, precision).at)
 
     # If the judge does not give the old label to begin with, it would keep edits that change nothing.

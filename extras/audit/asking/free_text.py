@@ -1,4 +1,7 @@
-"""Finding the answer in what a model wrote, such as "... so the answer is C.". What is not certain is no answer."""
+"""Finding the answer in what a model wrote, such as "... so the answer is C.". What is not certain is no answer.
+
+A text that points to one choice must state it. One that points to several is read only by its last line.
+"""
 
 import re
 from collections.abc import Callable
@@ -6,63 +9,54 @@ from collections.abc import Callable
 from data.formats.answers import WRAPPING
 
 Meaning = Callable[[str], int]  # from a few words to the class that they name, or -1
-_THINKING = re.compile(r"<(/?)(?:think|thinking|thought|reasoning)>", re.IGNORECASE)
+_THINKING = re.compile(r"[<\[◁]\|?(/|end_of_)?\w{0,12}(?:think|thought|reason)\w{0,12}\|?[>\]▷]", re.IGNORECASE)
+_TAG = re.compile(r"</?\w{3,20}>")
+# A marker in words must open its clause, so "I doubt that the answer is" is none.
 _MARKER = re.compile(
-    r"(?P<final>\bfinal\s)?\b(?:answer|label|verdict|(?:correct|best|right) (?:option|choice))(?:\sis\b|[ *\"']{0,4}:)"
-    r"|(?P<boxed>\\boxed(?={))|\[(?=\[\s?\w)|<answer>",
+    r"(?:^|[.,:;!?] )\W{0,9}(?:(?:so|thus|therefore|hence|and) )?(?:(?:the|my) )?(?:(?:final|correct|best|right) )?"
+    r"(?:answer|label|verdict|option|choice)(?: is\b|[ *\"']{0,4}:)|\\boxed(?={)|\[(?=\[)",
     re.IGNORECASE,
 )
-# What stands before a marker may show that the model does not stand by what follows.
-_DISMISSED = re.compile(r"\b(?:wrong|incorrect) \Z", re.IGNORECASE)
-_DOUBTED = re.compile(
-    r"(?:n't|\b(?:not|if|unless|whether|perhaps|maybe|might|many|some|possibl[ey]|tempting|another|alternative))\b[^.,:;!?\n]*\Z",
-    re.IGNORECASE,
-)
-_SECOND_THOUGHT = re.compile(r"\b(?:wait|actually|but|however|correction|instead)\b([^.\n]{0,80})", re.IGNORECASE)
-_END = re.compile(r"[.!](?:\s|\Z)|}|\]\]|</answer>|,? (?:because|since)\b")
+_CLAUSE_END = re.compile(r"[.!] |,? (?:because|since)\b")
 _REACH = 500  # characters that are read after a marker, which keeps the cost linear in the text
 
 
 def without_thinking(text: str) -> str:
     """What follows the last tag of thinking. If that tag opens it, the model was cut off before it answered."""
-    *_, before_last, last = ["/", *_THINKING.split(text)]
-    return last.strip() if before_last else ""
+    *_, closes, last = ["/", *_THINKING.split(text)]
+    return last.strip() if closes else ""
 
 
-def _stated(text: str, meaning: Meaning) -> int:
-    """The answer with which `text` opens: its whole first line, or else the first clause of that."""
-    line = text.lstrip(WRAPPING).partition("\n")[0].removeprefix("\\text{")
-    line = re.sub(r"(?i)^(option|choice)\s+\(?", "", line)
-    if meaning(line) >= 0:
-        return meaning(line)
-    clause, rest = [*_END.split(line, 1), ""][:2]
-    offers_another = meaning(rest) >= 0 or re.match(r"(?i)\W*(or|and)\b", rest)
-    return -1 if offers_another else meaning(clause)
+def _alone(words: str, meaning: Meaning) -> int:
+    """The class, if the words are that and nothing else."""
+    words = words.lstrip(WRAPPING).removeprefix("\\text{").rstrip("\\)]} $")
+    return meaning(re.sub(r"(?i)^(option|choice)\s+\(?", "", words))
 
 
-def answer_in(text: str, meaning: Meaning) -> int:
-    """The one answer that the text gives, or else the one that it marks as final; or -1."""
-    lines = [line for line in text.splitlines() if line.strip()]
-    stated: list[int] = []
-    final: list[int] = []
-    for edge in (lines[:2], lines[:-3:-1]):  # a first or last line that is only an answer, unless it is one of a list
-        its_answers = [meaning(re.sub(r"(?i)^\W*(option|choice)\s", "", line)) for line in edge]
-        if its_answers and its_answers[0] >= 0 and its_answers[1:] in ([], [-1]):
-            stated.append(its_answers[0])
+def _after_markers(line: str) -> list[str]:
+    return [line[marker.end() : marker.end() + _REACH] for marker in _MARKER.finditer(line)]
 
-    last_words: list[int] = []
-    after = ""
-    for marker in _MARKER.finditer(text):
-        before = text[max(0, marker.start() - 60) : marker.start()]
-        if not _DISMISSED.search(before):
-            after = text[marker.end() : marker.end() + _REACH]
-            last_words = [_stated(after, meaning)]
-            if not _DOUBTED.search(before):
-                (final if marker["final"] or marker["boxed"] else stated).extend(last_words)
 
-    # What it says last has to agree, even if that is a hedge, a doubt, or a second thought.
-    last_words = final[-1:] or last_words
-    for thought in _SECOND_THOUGHT.findall(after):
-        last_words += [meaning(word) for word in thought.split() if word != "a" and meaning(word) >= 0]
-    answers = set(final or stated) - {-1}
-    return answers.pop() if len(answers) == 1 and answers >= set(last_words) else -1
+def answer_in(text: str, meaning: Meaning, mentioned: set[int]) -> int:
+    """`mentioned` are all the classes that the text points to. Returns its answer, or -1."""
+    if _TAG.match(text) and "</" not in text:  # a block of any name that was cut off
+        return -1
+    text = _TAG.sub("\n", text.replace("<answer>", "\nAnswer: "))
+    lines = [line for line in text.splitlines() if re.search(r"\w", line)]
+    if not lines:
+        return -1
+
+    # A choice is stated as the first line, or after a marker.
+    after_markers = [words for line in lines for words in _after_markers(line)]
+    clauses = [_CLAUSE_END.split(words, maxsplit=1)[0] for words in after_markers]
+    stated = {_alone(words, meaning) for words in [lines[0], *after_markers, *clauses]} - {-1}
+    if len(stated) == 1 and mentioned <= stated:
+        return stated.pop()
+
+    # The last line must be one choice alone, and not the end of a list; or it must end with a marker and one choice.
+    *above, alone = [_alone(line, meaning) for line in lines[-2:]]
+    is_alone = alone >= 0 and above in ([], [-1], [alone])
+    last = {alone} if is_alone else {_alone(words, meaning) for words in _after_markers(lines[-1])}
+    # A model may run on, and answer a question of its own. So only a final answer overrules an earlier statement.
+    is_final = "final" in lines[-1].lower() or "\\boxed" in lines[-1]
+    return last.pop() if len(last) == 1 and (stated <= last or is_final) else -1

@@ -4,6 +4,7 @@ import re
 import string
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from os.path import commonprefix
 from pathlib import Path
 from typing import Any
@@ -43,7 +44,7 @@ def task_of(path: Path) -> str:
 
 def _requests(line: Row) -> tuple[list[str], list[str], list[float]]:
     """The prompt, the continuation and the log-likelihood of each choice."""
-    if not line.keys() >= set(_KEYS):
+    if not (line.keys() >= set(_KEYS) and isinstance(line["doc"], dict)):
         raise InputError(f"{line.where} is no line of a sample log; give lm_eval's samples_*.jsonl, or their folder")
     try:
         requests = line["arguments"]
@@ -51,7 +52,7 @@ def _requests(line: Row) -> tuple[list[str], list[str], list[float]]:
             numbered = [requests[f"gen_args_{n}"] for n in range(len(requests))]
             requests = [(request["arg_0"], request["arg_1"]) for request in numbered]
         scored = zip(requests, line["filtered_resps"], strict=True)
-        asked = [(prompt, ending.strip(), float(score)) for (prompt, ending), (score, _) in scored]
+        asked = [(prompt, ending, float(score)) for (prompt, ending), (score, _) in scored]
     except (ValueError, TypeError, AttributeError, KeyError):
         asked = []
     asked = [request for request in asked if request[0]] or asked  # acc_mutual_info asks each again, with no prompt
@@ -59,6 +60,8 @@ def _requests(line: Row) -> tuple[list[str], list[str], list[float]]:
         remedy = "for generated answers, give the data with --train and the answers with --predictions"
         raise InputError(f"{line.where}: no log-likelihood for each choice, so no multiple_choice task; {remedy}")
     prompts, endings, scores = map(list, zip(*asked, strict=True))
+    if all(ending.startswith(" ") for ending in endings):  # the harness's delimiter; any other space is the data's
+        endings = [ending[1:] for ending in endings]
     return prompts, endings, scores
 
 
@@ -66,7 +69,7 @@ def _gold(line: Row, endings: list[str], picked: int) -> int:
     """`target` is an index or a continuation. The reading must agree with the log's own `acc`."""
     target = str(line["target"]).strip()
     possible = [n for n in range(len(endings)) if target in (str(n), f"[{n}]")]
-    possible += [n for n, ending in enumerate(endings) if target == ending]
+    possible += [n for n, ending in enumerate(endings) if target == ending.strip()]
     if not possible:
         raise InputError(f"{line.where}: the target {target[:60]!r} is not one choice; give a task with one right")
     agreeing = [n for n in possible if line.get("acc", n == picked) == (n == picked)]
@@ -87,16 +90,24 @@ def _from_doc(line: Row, fields: Sequence[str]) -> list[Any]:
 
 
 def _lettered_choices(line: Row, prompt: str, count: int, fields: Sequence[str]) -> list[str]:
-    """What the letters stand for: the prompt's last lines that begin with them, or else the named fields."""
+    """What the letters stand for: the prompt's last list of lettered lines, or else the named fields.
+
+    A row may have fewer options than the task has letters. Lists before the last are few-shot examples.
+    """
     choices: list[str] = []
-    for letter in reversed(string.ascii_uppercase[:count]):
-        for match in list(re.finditer(rf"(?m)^ *\(?{letter}[.):] ", prompt))[-1:]:
-            prompt, text = prompt[: match.start()], prompt[match.end() :]
-            choices.insert(0, text.strip() if choices else text.partition("\n")[0].strip())
+    marks: list[re.Match[str]] = []
+    for mark in re.finditer(r"(?m)^ *\(?([A-Z])[.):] ", prompt):
+        if mark[1] == "A" and re.search(r"(?m)^ *\(?B[.):] ", prompt[mark.end() :]):  # and not a last line "A: "
+            marks = [mark]
+        elif marks and len(marks) < count and mark[1] == string.ascii_uppercase[len(marks)]:
+            marks.append(mark)
+    if marks:
+        choices = [prompt[mark.end() : after.start()].rstrip("\n") for mark, after in pairwise(marks)]
+        choices.append(prompt[marks[-1].end() :].partition("\n")[0])
     if len(choices) < count and fields:
         values = _from_doc(line, fields)
         choices = values if len(values) > 1 else choice_columns(values[0])[0]
-    if not isinstance(choices, list) or len(choices) != count:
+    if not isinstance(choices, list) or not 2 <= len(choices) <= count:
         cause = "the answers are letters, and the prompt has no line for each"
         raise InputError(f"{line.where}: {cause}; name the choices' fields in `doc` with --choices")
     return choices
@@ -122,16 +133,16 @@ def _as_choices(line: Row, prompts: list[str], endings: list[str], fields: DocFi
         start = commonprefix(prompts)
         start = start[: len(start) - len(re.split(r"\s", start)[-1])]
         choices = [prompt.removeprefix(start) for prompt in prompts]
-        question = start.rpartition("\n\n")[2] + f"_ {endings[0]}"
+        question = start.rpartition("\n\n")[2] + f"_ {endings[0].strip()}"
     else:
         is_lettered = _are_letters(endings)
         choices = _lettered_choices(line, prompts[0], len(endings), fields.choices) if is_lettered else endings
-        question = _question(line, prompts[0], choices)
+        question = _question(line, prompts[0], [str(choice).strip() for choice in choices])
     return "\n".join(map(str, _from_doc(line, fields.context))) or question, choices
 
 
 def _are_letters(endings: Sequence[str]) -> bool:
-    return [ending.strip("().").upper() for ending in endings] == list(string.ascii_uppercase[: len(endings)])
+    return [ending.strip("(). \n").upper() for ending in endings] == list(string.ascii_uppercase[: len(endings)])
 
 
 def read_log(path: Path, fields: DocFields) -> Log:
@@ -153,7 +164,7 @@ def read_log(path: Path, fields: DocFields) -> Log:
     rows, predictions = [], []
     for line, (prompts, endings, scores), picked, gold in zip(lines, requests, picks, golds, strict=True):
         row = Row({"id": f"{task_of(path)}/{line['doc_id']}", "file": task_of(path)}, line.where)
-        names = endings
+        names = [ending.strip() for ending in endings]
         if has_labels:
             named = [*fields.context, *fields.target]
             row.update(zip(named, _from_doc(line, named), strict=True))
@@ -162,8 +173,14 @@ def read_log(path: Path, fields: DocFields) -> Log:
             order = sorted(range(len(choices)), key=lambda n: stable_hash(choices, n) if should_mix else n)  # noqa: B023
             row["choices"] = [choices[n] for n in order]
             names = [numbered_fields(len(order))[order.index(n)] for n in range(len(order))]
+        if gold >= len(names):
+            raise InputError(
+                f"{line.where}: the right letter has no line in the prompt; name the choices with --choices"
+            )
         rows.append(row.replaced({"label": names[gold]}))
-        answer = {"id": row["id"], "prediction": names[picked], "logits": dict(zip(names, scores, strict=True))}
+        answer = {"id": row["id"], "prediction": "(a letter that the row lacks)"}
+        if picked < len(names):
+            answer |= {"prediction": names[picked], "logits": dict(zip(names, scores, strict=False))}
         predictions.append(Row(answer, line.where))
     acc_norm = [line["acc_norm"] for line in lines if "acc_norm" in line]
     return Log(rows, predictions, not (is_lettered or has_labels), acc_norm)

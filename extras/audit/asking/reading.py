@@ -119,7 +119,7 @@ class Reader:
         task, given = self.data.task, plain(given)
         if is_failure(given):
             return _Said()
-        if isinstance(given, str) and not any(given == row[choice] for choice in task.choices):
+        if isinstance(given, str) and not any(given.strip() == row[choice].strip() for choice in task.choices):
             in_a_cell = parsed(given)
             is_a_row = isinstance(in_a_cell, list) and len(in_a_cell) > 1 and _are_numbers(in_a_cell)
             given = in_a_cell if is_a_row or isinstance(in_a_cell, dict) else given
@@ -174,6 +174,17 @@ class Reader:
         choice = text if is_a_field else self.convention.choice(self._renamed(text), row, choices)
         return choices.index(choice) if choice else -1
 
+    def _mentioned(self, text: str, row: Row) -> set[int]:
+        """Every class that the text may point to: by a label's name, or by a choice's letter or text."""
+        task, lower = self.data.task, text.lower()
+        names = [row[choice].strip() for choice in task.choices] or [*task.labels, *self.data.test.classes]
+        found = set(re.findall(r"(?<![\w'’])[A-Z](?![\w'’])|\([a-z]\)", text)) if task.choices else set()
+        for name in filter(None, [*names, *self.options.names]):
+            words = name.strip(WRAPPING).lower()
+            if words and words in lower and re.search(rf"(?<![\w-]){re.escape(words)}(?![\w-])", lower):
+                found.add(name)
+        return {self._whole(name, row) for name in found} - {-1}
+
     def _class(self, text: str, row: Row) -> int:
         choices = self.data.task.choices
 
@@ -181,12 +192,12 @@ class Reader:
             """Among other words, a number is a value, and never a choice's place."""
             bare = words.strip(WRAPPING)
             if choices and bare.isdecimal():
-                return next((n for n, choice in enumerate(choices) if row[choice] == bare), -1)
+                return next((n for n, choice in enumerate(choices) if row[choice].strip() == bare), -1)
             return self._whole(words, row)
 
         answer = self._whole(text, row)
         if answer < 0 and not self.options.pattern:
-            answer = answer_in(text, meaning)
+            answer = answer_in(text, meaning, self._mentioned(text, row))
         return answer
 
     def _log_probs(self, said: _Said, row: Row) -> np.ndarray | float:
@@ -214,7 +225,7 @@ class Reader:
             answer = self._class(said.top, row) if said.top else -1
             if answer < 0:
                 continue
-            if choices and not said.scores and row[choices[answer]] == row[row["label"]]:
+            if choices and not said.scores and row[choices[answer]].strip() == row[row["label"]].strip():
                 answer = choices.index(row["label"])  # a text names every choice that has it
             votes[n] = np.arange(votes.shape[1]) == answer
             log_probs[n] = self._log_probs(said, row)
@@ -235,6 +246,8 @@ class Reader:
         if len(unread) > len(said) / 2:
             cause = f"{len(unread):,} of {model}'s {len(said):,} answers can't be read, such as {unread[0][:80]!r}"
             remedy = "say where the answer is with --answer-pattern REGEX, whose first group is taken"
+            if self.options.pattern:
+                remedy = "correct --answer-pattern, whose first group must be the answer"
             if len(set(unread)) <= len(data.task.labels) + 1 and max(map(len, unread)) < 30:
                 remedy += "; or " + map_to_give("--prediction-map", sorted(set(unread)), data.test.classes)
             raise InputError(f"{cause}; {remedy}")

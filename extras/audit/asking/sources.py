@@ -91,23 +91,38 @@ def _logs_in(path: Path) -> list[Path]:
     return list(latest.values())
 
 
+def _folder_names(folders: Sequence[Path]) -> dict[Path, str]:
+    """A model goes by its folder's name, with as many of the folders above it as tell it from the others."""
+    names = {}
+    for folder in folders:
+        depth = 1
+        while any(other != folder and other.parts[-depth:] == folder.parts[-depth:] for other in folders):
+            depth += 1
+        names[folder] = "/".join(folder.parts[-depth:]).replace("__", "/")
+    return names
+
+
 def logged_models(given: Any, fields: DocFields) -> tuple[list[Model], list[Row]]:
     """The models of lm-evaluation-harness's logs, which has a folder for each; and the questions that they hold."""
+    found = [
+        (name, Path(x), path) for name, values in _by_name(given).items() for x in values for path in _logs_in(Path(x))
+    ]
+    name_of = _folder_names([path.resolve().parent for name, _, path in found if not name])
     logs = defaultdict(list)
     refusals = []
-    for name, values in _by_name(given).items():
-        for value in map(Path, values):
-            for path in _logs_in(value):
-                try:
-                    logs[name or path.resolve().parent.name.replace("__", "/")].append((path, read_log(path, fields)))
-                except InputError as error:
-                    if path == value:
-                        raise
-                    refusals.append(f"The task {task_of(path)} is left out. {error}")
+    for name, value, path in found:
+        try:
+            log = read_log(path, fields)
+        except InputError as error:
+            if path == value:
+                raise
+            refusals.append((task_of(path), error))
+            continue
+        logs[name or name_of[path.resolve().parent]].append((path, log))
     if not logs:
-        raise InputError(refusals[0])
-    for refusal in refusals:
-        note(refusal)
+        raise InputError(f"none of the logs can be audited: {refusals[0][1]}")
+    for task, refusal in refusals:
+        note(f"The task {task} is left out. {refusal}")
 
     models = []
     questions: dict[str, Row] = {}

@@ -55,25 +55,29 @@ def next_step(facts: Facts) -> str:
 
 
 def needs_train_file(facts: Facts) -> bool:
-    """Whether a model has to be trained on probes/train.jsonl, and not on the user's own file."""
+    """Whether a model is to be trained on probes/train.jsonl. In folds there is none: it would hold the test rows."""
     sources = facts.sources
-    return bool(sources.train_rows) or not sources.is_plain or len(sources.train_files) != 1
+    is_one_plain_file = not (sources.layout_flags or facts.data.is_layout) and len(sources.train_files) == 1
+    return bool(sources.train_rows) or not (is_one_plain_file or facts.data.in_folds)
 
 
 def _commands(facts: Facts, out: Path, repair: list[Any]) -> list[list[Any]]:
     task, sources = facts.data.task, facts.sources
-    train, test = out / "probes/train.jsonl", out / "probes/test.jsonl"
+    train, test = [out / "probes/train.jsonl"], out / "probes/test.jsonl"
     flags: list[Any] = ["--context", *task.context] if task.context else []
     flags += ["--choices" if task.choices else "--target", *([task.choice_list] if task.choice_list else task.target)]
     if not needs_train_file(facts):
-        (train,) = sources.train_files
+        train = list(sources.train_files) or [Path("YOUR-TRAINING-ROWS.jsonl")]
         test = sources.test_files[0] if len(sources.test_files) == 1 else test
         flags += ["--label", task.label] if task.label != "label" else []
+        flags += sources.layout_flags
         if sources.label_map:
             flags.append("--label-map=" + ",".join(f"{old}={new}" for old, new in sources.label_map.items()))
+        if facts.data.is_layout and "--bias" in repair:  # bias.jsonl is of the mixed choices, so a new model is fitted
+            repair = repair[: repair.index("--bias")]
     if facts.data.in_folds and not sources.train_rows:
         test = Path("YOUR-TEST-ROWS.jsonl")
-    common = ["python", "train_head.py", "--train", train, *flags, "--eval", test]
+    common = ["python", "train_head.py", "--train", *train, *flags, "--eval", test]
     before, after = (out / run / "predictions" / f"{file_name(test)}.jsonl" for run in ("plain", "repaired"))
     return [
         [*common, "--out", out / "plain"],

@@ -85,7 +85,7 @@ def _cue_json(facts: Facts, cue: Cue) -> dict[str, Any]:
 
 def _is_sheet_of(data: Data, path: Path) -> bool:
     field = data.task.target[0]
-    texts = {row[field] for row in data.rows}
+    texts = {row[field].strip() for row in data.rows}
     with contextlib.suppress(InputError):
         return all(unguard(str(line.get(field))).strip() in texts for line in read_rows(path, [field]))
     return False
