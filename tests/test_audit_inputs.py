@@ -15,8 +15,10 @@ import pytest
 from conftest import ROOT, classes, first, jsonl, ok, put, refused
 
 from audit import InputError, audit
-from benchmarks.audit_rates import cue_in, make_rows
-from data.reader import read_task
+from benchmarks.audit_rates import cue_in, make_rows, questions
+from data.formats.nested import parsed
+from data.formats.sheet import csv_text
+from data.reader import read_examples, read_task
 from data.tasks import CUSTOM, Row, with_fields
 from extras.audit.inputs import mixed, read_both
 
@@ -213,6 +215,13 @@ SAID = {
     "The answer is A. No wait, it's B.": -1,
     "Many think the answer is A. But it is B.": -1,
     "The answer is B. But it is a close call.": 1,
+    "A. a lamp\nThis does not fit.\nC. a drum\nThis fits.\nTherefore, option C is correct.": -1,
+    "Answer: B\nHmm, let me check again. A fits better.": -1,
+    "Answer: B\nWhat shines?\nA. the sun\nB. mud\nAnswer: A": -1,
+    "[THINK]The answer is C.[/THINK]A": 0,
+    "<scratchpad>\nThe answer is C.": -1,
+    "<|begin_of_thought|>The answer is C.": -1,
+    "I doubt that the answer is B.": -1,
     "C": 2,
     "(A)": 0,
     "b": 1,

@@ -154,6 +154,15 @@ def test_a_download_is_tried_again(served, tmp_path, monkeypatch):
     assert prepare.prepare("hans", tmp_path) and len(requests) == 3 and len(jsonl(tmp_path / "hans/test.jsonl")) == 1
 
 
+def test_a_404_is_not_tried_again(served, tmp_path, monkeypatch):
+    requests = failing(monkeypatch, 0, None)
+    prepare.URLS["heuristics_evaluation_set.txt"] += ".gone"
+    prepare.CHECKSUMS[prepare.URLS["heuristics_evaluation_set.txt"]] = "0" * 64
+    with pytest.raises(InputError, match="Not Found|not found") as error:
+        prepare.prepare("hans", tmp_path)
+    assert len(requests) == 1 and "try again" not in str(error.value)
+
+
 def test_missing_certificates_are_named_and_not_tried_again(served, tmp_path, monkeypatch):
     requests = failing(monkeypatch, 3, ssl.SSLCertVerificationError("unable to get local issuer certificate"))
     with pytest.raises(InputError, match="Install Certificates") as error:
