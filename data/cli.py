@@ -2,6 +2,7 @@
 
 import argparse
 import atexit
+import errno
 import gc
 import io
 import math
@@ -141,6 +142,10 @@ def closed_pipe_allowed() -> Iterator[None]:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def is_disk_full(error: BaseException) -> bool:
+    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(error)
+
+
 def run(main: Callable[[], None]) -> None:
     """Call a script's `main`, and end a user's mistake with one line instead of a traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -151,6 +156,10 @@ def run(main: Callable[[], None]) -> None:
         with closed_pipe_allowed():
             main()
     except (InputError, OSError) as error:
+        if isinstance(error, OSError) and is_disk_full(error):
+            sys.exit(
+                f"error: the disk of {error.filename or 'the output'} is full; free some space, and repeat the command"
+            )
         sys.exit("error: " + " ".join(str(error).splitlines()))
     except (MemoryError, RuntimeError) as error:  # torch reports its own allocations as RuntimeError
         if isinstance(error, RuntimeError) and not re.search("out of memory|allocate memory|bad_alloc", str(error)):

@@ -1,6 +1,5 @@
 """Writing files so that nothing is half-written and nothing of the user's is lost."""
 
-import errno
 import hashlib
 import json
 import signal
@@ -16,7 +15,7 @@ from typing import Any
 from filelock import SoftFileLock, Timeout
 from safetensors import SafetensorError
 
-from data.cli import IS_MAIN, InputError
+from data.cli import IS_MAIN, InputError, is_disk_full
 
 WEIGHTS = "model.safetensors"
 UNFINISHED = "unfinished.json"
@@ -41,11 +40,8 @@ def atomic(path: Path) -> Iterator[Path]:
             temporary.chmod(mode)  # safetensors would leave its files private
             temporary.replace(path)
     except (OSError, SafetensorError) as error:
-        raise InputError(f"{path} could not be written ({error}); check the disk, and try again") from None
-
-
-def is_disk_full(error: BaseException) -> bool:
-    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(error)
+        remedy = "free some space" if is_disk_full(error) else "check the disk"
+        raise InputError(f"{path} could not be written ({error}); {remedy}, and repeat the command") from None
 
 
 def write_text(path: Path, pieces: str | Iterable[str]) -> None:

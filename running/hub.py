@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from data.cli import InputError
-from data.files import MODEL_FILES, UNFINISHED, WEIGHTS, is_disk_full, read_json, sha256
+from data.cli import InputError, is_disk_full
+from data.files import MODEL_FILES, UNFINISHED, WEIGHTS, read_json, sha256
 from data.runs import RunInfo, read_run
 from data.tasks import Task
 from model.changes import change_named

@@ -207,3 +207,11 @@ def test_a_repeated_list_flag_keeps_every_value(corpora, tmp_path):
     ok("train_head.py", "--task", "snli", "--data-dir", corpora, "--model", "ngrams", *flags, "--out", tmp_path)
     settings = json.loads((tmp_path / "run.json").read_text())["settings"]
     assert (settings["cue"], settings["add"]) == (["the", "today"], list(map(str, more)))
+
+
+def test_a_full_disk_is_named_with_its_remedy(ngrams, monkeypatch):
+    def full(*args, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("data.files.SoftFileLock", full)
+    assert "is full; free some space" in refused(*ngrams)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from data.cli import InputError
-from data.files import atomic, is_disk_full, sha256
+from data.cli import InputError, is_disk_full
+from data.files import atomic, sha256
 
 WAITS = (0, 2, 10)  # seconds before each try
 

@@ -23,9 +23,10 @@ _CUES = (
     "Words were put into short rows that are easy to move, so other rows move less."
 )
 _LOOKED_FOR = (
-    "We looked for words and word pairs, letter case, final punctuation, length and overlap with the context; in "
-    "multiple choice also for position, format, stock answers, and likeness to the other choices. We did not look for "
-    "topics, or for a leak that needs both texts at once. Parts of words show only through a blind model. "
+    "We looked for words and word pairs, letter case, final punctuation, white space, length and overlap with the "
+    "context; in multiple choice also for position, format, stock answers, and likeness to the other choices. We did "
+    "not look for topics, or for a leak that needs both texts at once. Parts of words show only through a "
+    "partial-input model. "
     "Figures are percentages, and brackets hold 95% intervals."
 )
 
