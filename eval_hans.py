@@ -10,6 +10,8 @@ from pathlib import Path
 
 from analysis import hans
 from analysis.join import join, load, model_names
+from analysis.scorecard import Entry, scorecard
+from analysis.seeds import check_seeds
 from analysis.tables import add_json_flag, show
 from data import cli
 from data.cli import InputError
@@ -35,7 +37,7 @@ def parse_args() -> Namespace:
     add("--shuffle-words", action="store_true", help="also without word order; --predictions needs NAME-shuffled.EXT")
     add("--seed", type=cli.seed, default=0, help="for --shuffle-words")
     add("--mistakes", type=cli.count, default=7, metavar="N", help="list N pairs wrongly called entailment")
-    add("--brief", action="store_true", help="only each model's accuracy with and without cues")
+    add("--brief", action="store_true", help="only scorecard.py's table, with a row for each model")
     add("--csv", help="write one model's predictions as the official CSV", **cli.FILE)
     add("--write-shuffled", help="write the shuffled pairs, for an outside model", **cli.FILE)
     cli.add_flags(parser, "--overwrite --eval-limit --label-map --prediction-map --device --precision")
@@ -75,6 +77,14 @@ def run_models(args: Namespace, versions: list[list[Row]]) -> list[list[Lines]]:
     return [join(result, args.model, versions[0]) for result in results]
 
 
+def check_one_model(args: Namespace) -> None:
+    """Several models are averaged as seeds. Published classifiers have no run.json to show that they are."""
+    remedy = "compare different models with --brief or scorecard.py"
+    check_seeds(args.predictions or [Path(name) for name in args.model], remedy)
+    if len(set(args.model or ())) > 1 and not all(Path(name).is_dir() for name in args.model):
+        raise InputError(f"--model names different models of the hub, which are not seeds; {remedy}")
+
+
 def shuffled_file(path: Path) -> Path:
     plain = Path(path.name.removesuffix(".gz"))
     return beside(path, f"{plain.stem}-shuffled{plain.suffix}")
@@ -85,6 +95,8 @@ def main() -> None:
     for path in (args.csv, args.write_shuffled):
         check_output(path, args.overwrite, [args.data, *(args.predictions or ())])
     check_apart(args.csv, args.write_shuffled, args.json)
+    if not args.brief:
+        check_one_model(args)
     rows = sample(read_examples(args.data, HANS, args.label_map), args.eval_limit) if args.data else []
     mixed = [shuffle_words(row, HANS.fields, args.seed) for row in rows if args.shuffle_words or args.write_shuffled]
     if args.model:
@@ -97,11 +109,21 @@ def main() -> None:
                 raise InputError(f"{path} is missing; make it with --eval-shuffled, or from --write-shuffled's pairs")
         shuffled = [load(others, args.label_map, rows or models[0], args.prediction_map)] if args.shuffle_words else []
 
-    tables = [hans.summary_table(models, model_names(args.model or args.predictions), mean=not args.brief)]
-    if not args.brief:
+    names = model_names(args.model or args.predictions)
+    if args.brief:
+        entries = []
+        for n, name in enumerate(names):
+            sets = {"hans-test": [models[n]]}
+            if shuffled:
+                sets["hans-test-shuffled"] = [shuffled[0][n]]
+            entries.append(Entry(name, sets))
+        hans.entailed(models[0])  # refuses the labels of another test set
+        tables = [scorecard(entries)[0]]
+    else:
+        tables = [hans.summary_table(models, names)]
         tables += [hans.table_by(models, key) for key in ("heuristic", "subcase") if key in models[0][0]]
         tables += [hans.mistakes(models, rows, args.mistakes)] if rows and args.mistakes else []
-    tables += [hans.shuffle_table(models, other) for other in shuffled]
+        tables += [hans.shuffle_table(models, other) for other in shuffled]
     if args.csv:
         answers = zip((line["id"] for line in models[0]), hans.two_way(models[0]), strict=True)
         write_text(args.csv, csv_text([("pairID", "gold_label"), *answers]))

@@ -15,6 +15,7 @@ from typing import Any
 
 from analysis import confidence, edits, figures, gaps
 from analysis.join import column, has_logits, load, right
+from analysis.seeds import check_seeds
 from analysis.tables import Table, add_json_flag, show
 from data import cli
 from data.cli import FILE, InputError, note
@@ -39,6 +40,8 @@ def read_data(args: Namespace, path: Path | None, task: Task = CUSTOM) -> list[R
 
 def load_groups(args: Namespace, data: list[Row], *groups: list[Path]) -> list[list[Lines]]:
     """All files are joined together, and handed back in their groups."""
+    for group in groups:
+        check_seeds(group)
     models = iter(load(list(chain(*groups)), args.label_map, data, args.prediction_map))
     return [[next(models) for _ in group] for group in groups]
 
@@ -142,7 +145,7 @@ def pick(args: Namespace) -> None:
         raise InputError(f"--edit {edit} is not part of the context; use {' or '.join(task.context)}")
     rows = read_data(args, args.data, task)
     if args.partial or args.ngrams:
-        (models,) = load_groups(args, rows, args.partial + args.ngrams)
+        models = load(args.partial + args.ngrams, args.label_map, rows, args.prediction_map)  # any models, not seeds
         picks = edits.pick(rows, right(models), args.each, args.seed)
     elif all(map(is_edit, rows)):  # the same examples again, with the same labels to aim for
         cli.note_unused(args, "--each --seed", "without --partial")

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import is_dataclass
@@ -76,7 +77,7 @@ def save(path: Path, draw: Callable[..., None], *args: Any, title: str = "", als
     for file in stale:
         metadata: dict[str, Any] = {"Keywords": [checksum] if file.suffix.lower() == ".svg" else checksum}
         with atomic(file) as temporary:
-            figure.savefig(temporary, metadata=metadata)
+            figure.savefig(temporary, dpi=110, metadata=metadata)
 
 
 def _as_json(value: Any) -> Any:
@@ -195,3 +196,34 @@ def shift_curve(figure: Any, curve: np.ndarray, points: Mapping[str, Sequence[fl
     ax.plot(*points["after"], "*", color=OURS, markersize=13, label="new model")
     ax.set(xlabel=f"accuracy (%): {names[0]}", ylabel=f"accuracy (%): {names[1]}", xlim=(0, 102), ylim=(0, 102))
     _legend(figure, 3)
+
+
+def scorecard(
+    figure: Any, models: Mapping[str, Sequence[Any]], chance: Mapping[str, float | None], untested: Sequence[str]
+) -> None:
+    """A panel for each measure, and a line in it for each model. `models` have a Number or None for each measure."""
+    rows = math.ceil(len(chance) / 4)
+    columns = math.ceil(len(chance) / rows)
+    figure.set_size_inches(1.9 * columns + 0.075 * max(map(len, models)) + 0.3, rows * (0.24 * len(models) + 0.8) + 0.5)
+    axes = figure.subplots(rows, columns, squeeze=False, sharey=True).flatten()
+    for k, (measure, its_chance) in enumerate(chance.items()):
+        ax = axes[k]
+        for n, (name, numbers) in enumerate(models.items()):
+            x = numbers[k]
+            if x:
+                colour, label = ("0.6", "at chance, so not tested") if name in untested else ("#0072B2", "95% interval")
+                ax.plot([x.low, x.high], [n, n], color=colour, label=label, clip_on=False)
+                ax.plot(x.value, n, "o", color=colour, markersize=4, clip_on=False)
+                ax.text(121, n, f"{x.value:.0f}", ha="right", va="center", fontsize=8)
+        if its_chance is not None:
+            ax.axvline(its_chance, label="chance, or the majority baseline", **GUIDE)
+        ax.set(
+            title="\n".join(textwrap.fill(part, 24) for part in measure.split(": ")), xlim=(0, 122), xticks=[0, 50, 100]
+        )
+        ax.spines["bottom"].set_bounds(0, 100)
+        ax.set_yticks(range(len(models)), list(models))
+        ax.set_ylim(len(models) - 0.5, -0.5)
+        ax.grid(axis="y", color="0.93")
+    for ax in axes[len(chance) :]:
+        ax.set_visible(False)
+    _legend(figure, 3 if columns > 2 else 1)

@@ -74,9 +74,9 @@ def summary(models: Sequence[Lines]) -> list[Cell]:
     return [stats.share(hits[:, cue]), stats.share(hits[:, ~cue]), stats.share(hits), hans_auc(models)]
 
 
-def summary_table(models: Sequence[Lines], names: Sequence[str], mean: bool = True) -> Table:
+def summary_table(models: Sequence[Lines], names: Sequence[str]) -> Table:
     rows: list[list[Cell]] = [[name, *summary([lines])] for name, lines in zip(names, models, strict=True)]
-    if mean and len(models) > 1:
+    if len(models) > 1:
         rows.append(["mean ± sd", *summary(models)])
     cue = entailed(models[0])
     title = f"HANS accuracy: {cue.sum():,} pairs with cues (entailed), {(~cue).sum():,} without"

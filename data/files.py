@@ -22,6 +22,7 @@ UNFINISHED = "unfinished.json"
 CHECKPOINT = "checkpoint.safetensors"
 DEMONSTRATIONS = "demonstrations.jsonl"
 TRAINED_ON = "trained_on.txt"
+OUTSIDE_MODEL = "model.json"  # what extras/any_model.py writes in place of a run.json
 MODEL_FILES = ("config.json", "tokenizer.json", WEIGHTS)
 RUN_FILES = ("run.json", UNFINISHED, CHECKPOINT, DEMONSTRATIONS, TRAINED_ON, *MODEL_FILES, "tokenizer_config.json")
 LOCK = ".in-use"

@@ -128,7 +128,7 @@ def _refuse_unimplemented(options: dict[str, Any], added: set[str], path: Path) 
         if _RENAMED.get(text, text) not in added:
             faults.append(f"the added token {text!r}, which tokenizer.json lacks")
     if faults:
-        remedy = "save it again as a RobertaTokenizer with save_pretrained, or use transformers"
+        remedy = "save it again as a RobertaTokenizer with save_pretrained, or use python extras/any_model.py"
         raise InputError(f"{path.with_name('tokenizer_config.json')} has {faults[0]}; {remedy}")
 
 

@@ -102,7 +102,9 @@ def locate(name: str) -> Source:
     config = read_json(path)
     for key, known in _SUPPORTED.items():
         if config.get(key, known[0]) not in known:
-            raise InputError(f"{name} has {key} {config[key]!r}; use a RoBERTa, such as FacebookAI/roberta-base")
+            raise InputError(
+                f"{name} has {key} {config[key]!r}; use a RoBERTa, or score this model with python extras/any_model.py"
+            )
     return Source(name, config, run, None if folder.is_dir() else path.parent.name)
 
 

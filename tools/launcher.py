@@ -3,8 +3,10 @@
 import runpy
 import sys
 
-SCRIPTS = "audit train_prompt train_head predict eval_hans probe_partial plot_attention report minimal".split()
-MODULES = {script: script for script in SCRIPTS} | {"prepare": "data.prepare"}
+SCRIPTS = (
+    "audit train_prompt train_head predict eval_hans probe_partial scorecard plot_attention report minimal".split()
+)
+MODULES = {script: script for script in SCRIPTS} | {"prepare": "data.prepare", "any_model": "extras.any_model"}
 
 
 def main() -> None:

@@ -13,8 +13,10 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 _PACKAGES = ("model", "data", "running", "analysis", "extras")
 _OUR_IMPORT = re.compile(rf"^(\s*from )({'|'.join(_PACKAGES)})(?=[. ])", re.MULTILINE)
-_SCRIPTS = "audit|train_prompt|train_head|predict|eval_hans|probe_partial|plot_attention|report|minimal"
-_OUR_COMMAND = re.compile(rf"(?:python |(?<= ))({_SCRIPTS})\.py\b|python -m data\.(prepare)")
+_SCRIPTS = (
+    "audit|train_prompt|train_head|predict|eval_hans|probe_partial|scorecard|plot_attention|report|minimal|any_model"
+)
+_OUR_COMMAND = re.compile(rf"(?:python (?:extras/)?|(?<= ))({_SCRIPTS})\.py\b|python -m data\.(prepare)")
 _NO_EDITABLE = (
     "error: cueless can't be installed with -e; run the checkout's own scripts, such as `python audit.py`, "
     "or use `pip install .` and repeat it after a change"
