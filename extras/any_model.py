@@ -66,7 +66,7 @@ class AnyModel:
             )
         self.is_classifier = self.kind == "SequenceClassification"
         self.is_chat = self.kind == "CausalLM" and bool(self.tokenizer.chat_template)
-        self.template = template or (NLI_TEMPLATES["printed"] if self.kind == "MaskedLM" else QUESTION)
+        self.template = template or (NLI_TEMPLATES["plain"] if self.kind == "MaskedLM" else QUESTION)
         self.pieces = parse_template(self.template)
         self.verbalizer = verbalizer or NLI_VERBALIZER
         self.labels = tuple(self.verbalizer)

@@ -1,6 +1,7 @@
 """Where and in what precision the model runs. Under torchrun, this also joins the other processes."""
 
 import atexit
+import gc
 import os
 from dataclasses import dataclass
 
@@ -78,6 +79,11 @@ def _best_precision(at: torch.device) -> str:
     return "fp32"
 
 
+def _leave_the_group() -> None:
+    gc.collect()  # a DistributedDataParallel that is still about keeps the group's threads, which then abort the exit
+    dist.destroy_process_group()
+
+
 def choose_device(name: str = "auto", precision: str = "auto") -> Device:
     tune_memory()
     if name == "auto":  # the tests set these two, so that their numbers are the same on every machine
@@ -97,5 +103,5 @@ def choose_device(name: str = "auto", precision: str = "auto") -> Device:
         return Device(at, precision)
     if not dist.is_initialized():
         dist.init_process_group("nccl" if at.type == "cuda" else "gloo")
-        atexit.register(dist.destroy_process_group)
+        atexit.register(_leave_the_group)
     return Device(at, precision, dist.get_rank(), dist.get_world_size())

@@ -122,7 +122,7 @@ def test_an_outside_model_gets_the_answers_of_the_same_model_run_inside(tmp_path
     assert outside["models"] == audit(tmp_path, train, test, "--model", f"mine={run}")["models"]
     assert sorted(outside["relied_on"]) == ['"blip" in the target', '"zork" in the target']
     assert outside["model_uses_context"] == "no"
-    same = {row["change"]: row["same prediction"]["value"] for row in outside["tables"][-1]["rows"]}
+    same = {row["change"]: row["same prediction"]["value"] for row in outside["tables"][-3]["rows"]}
     assert same["context removed"] == same["another example's context"] == 100
     assert (tmp_path / "out/edit_sheet.csv").read_text() == "filled in"
 
@@ -153,7 +153,7 @@ def test_fail_if_ends_with_its_own_status_after_the_report_is_written(tmp_path, 
         tmp_path / "out",
     ]
     assert call("audit.py", *flags, "--fail-if", "data")[0] == 3 and (tmp_path / "out/report.html").exists()
-    assert "rely on them?\n  None found" in ok("audit.py", *flags, "--fail-if", "model")
+    assert "| none_found |" in ok("audit.py", *flags, "--fail-if", "model")
     put(tmp_path / "t.jsonl", [row | {"llm": row["cue"] or row["label"]} for row in rows])
     assert call("audit.py", *flags, "--fail-if", "model")[0] == 3
     put(tmp_path / "t.jsonl", rows[:900] + [row | {"llm": None} for row in rows[900:]])
@@ -199,7 +199,8 @@ def test_the_printed_repair_for_overlap_runs_with_the_users_label_map(tmp_path, 
         row["target"] = " ".join(rng.sample(row["context"].split() if overlaps else VOCABULARY, 5))
         row |= {"label": "ab".index(row["label"]), "llm": "a" if overlaps else "b"}
     train, test = put(tmp_path / "train.jsonl", rows[:1000]), put(tmp_path / "test.jsonl", rows[1000:])
-    flags = ["--train", train, "--test", test, *FIELDS, "--label-map", "0=a,1=b", "--prediction-column", "llm"]
+    answers = put(tmp_path / "p.jsonl", [{"id": row["id"], "prediction": row["llm"]} for row in rows[1000:]])
+    flags = ["--train", train, "--test", test, *FIELDS, "--label-map", "0=a,1=b", "--predictions", answers]
     ok("audit.py", *flags, "--out", tmp_path / "out")
     said = (tmp_path / "out/report.md").read_text(encoding="utf-8")
     plain, repaired, compare = (shlex.split(line)[1:] for line in said.splitlines() if line.startswith("    python "))

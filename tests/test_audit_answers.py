@@ -250,7 +250,7 @@ def test_html_in_any_field_label_or_file_name_stays_text(tmp_path, shape):
     fields |= {} if shape == "one text" else {"context": f"c{bad}"}
 
     def model(some):
-        return [f"{('tu' if shape == 'choices' else 'ab')[' blip ' in row[f't{bad}']]}{bad}" for row in some]
+        return [f"{('tu' if shape == 'choices' else 'ab')['blip' in row[f't{bad}']]}{bad}" for row in some]
 
     found = audit(put(tmp_path / f"{bad}.jsonl", rows), **fields, label=f"l{bad}", by=f"by{bad}", cue=bad, model=model)
     found.save(tmp_path / bad)

@@ -205,7 +205,7 @@ SAID = {
     "The answer is A because it shines": 0,
     "<think>The answer is B.</think>\n<answer>C</answer>": 2,
     "At first the answer is B.\nFinal answer: A": 0,
-    "The answer is A. A tempting wrong answer is B.": 0,
+    "The answer is A. A tempting wrong answer is B.": -1,
     "**B. a rope**": 1,
     "(C) a drum.": 2,
     "Option B": 1,
@@ -358,7 +358,7 @@ def test_a_log_that_the_harness_wrote(task, tmp_path):
     scores = np.array([float(score) for score, _ in lines[0]["filtered_resps"][:3]])
     assert first(found).answers["test"].log_probs[0] == pytest.approx(scores - np.logaddexp.reduce(scores), abs=1e-5)
     said = ok("audit.py", "--lm-eval", f"one={log.parent}", f"two={log}", "--by", "file", "--out", tmp_path)
-    assert "one. " in said and "two has predictions for only 12 of the 24" in said
+    assert "| one " in said and "two has predictions for only 12 of the 24" in said
 
 
 def test_a_log_of_generated_answers_is_refused(tmp_path):

@@ -47,11 +47,11 @@ def test_the_page_is_one_file_whose_charts_are_text_and_whose_numbers_are_in_the
     )
     drawn = [text for text in accuracy if re.fullmatch(r"\d+\.\d", text)]
     assert (
-        drawn == [f"{row['accuracy']['value']:.1f}" for row in numbers["charts"]["accuracy"]["rows"]]
-        and len(drawn) == 8
+        drawn == [f"{row['accuracy of all rows']['value']:.1f}" for row in numbers["charts"]["accuracy"]["rows"]]
+        and len(drawn) == 4
     )
     assert {row["cue"] for row in numbers["charts"]["cues"]["rows"]} <= set(cues)
-    assert "it says does not follow" in page and "(tag: <mark>really</mark> )" in page
+    assert "it says does not follow" in page and "<mark>really</mark>" in page
     assert page.index("Next: ") < page.index("<svg") < page.index("<details>")
 
 
@@ -64,16 +64,20 @@ def test_markup_in_a_name_stays_text_in_the_charts():
     rows = [row | {"label": f"<b>&$x^2$\x01你好{row['label']}"} for row in make_rows(0, "ab", 400)]
     page = audit(rows, **PAIR, model={"<script>": lambda some: [rows[0]["label"]] * len(some)})._repr_html_()
     texts = ["".join(ElementTree.fromstring(svg).itertext()) for svg in re.findall("<svg.*?</svg>", page, re.DOTALL)]
-    assert "<script>, as it is" in texts[0] and "<b>&$x^2$ 你好a" in texts[1] and "<script" not in page
+    assert "<script>" in texts[0] and "<b>&$x^2$ 你好a" in texts[1] and "<script" not in page
 
 
 @pytest.mark.parametrize("models", [1, 30])
-def test_the_console_has_at_most_200_words(tmp_path, no_figures, models):
+def test_the_console_has_one_line_for_each_model(tmp_path, no_figures, models):
     columns = [f"a model called {n}" for n in range(models)]
     rows = [row | dict.fromkeys(columns, cue_in(row) or row["label"]) for row in make_rows(0, "abc")]
-    flags = ["--train", put(tmp_path / "d.jsonl", rows), *FIELDS, "--prediction-column", *columns, "--same", "x", "y"]
+    flags = ["--train", put(tmp_path / "d.jsonl", rows), *FIELDS, "--prediction-column", *columns]
     _, said, _ = call("audit.py", *flags, "--out", tmp_path / "out")
-    assert len(said.split()) <= 200 and "ccuracy" in said and all(word in said for word in ("zork", "blip", "quux"))
+    assert (
+        len(said.splitlines()) <= 18 + models
+        and said.count("| a model called") == models
+        and all(word in said for word in ("zork", "blip", "quux"))
+    )
 
 
 def test_rows_csv_has_every_test_row_with_the_most_guessable_first(tmp_path, no_figures):

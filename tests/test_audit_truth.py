@@ -64,7 +64,7 @@ def test_a_single_text_with_no_suspect_blames_no_one_and_says_what_would_settle_
     assert '"horror" in the text' in found.swayed_by and "--cue" in str(found) and found.lead_lost is None
 
 
-def test_the_printed_repair_names_only_words_that_can_blame(review_models, tmp_path):
+def test_the_printed_repair_names_only_words_that_can_flag(review_models, tmp_path):
     train, models = review_models
     audit(train, reviews(2, 500, 0.03), target="text", model=models["plain"], labels="bg").save(tmp_path)
     words = (tmp_path / "report.md").read_text("utf-8").partition("--debias poe --cue ")[2].partition(" --out")[0]

@@ -45,7 +45,7 @@ def test_every_way_to_give_the_label(tmp_path, labels, as_text):
     [
         (["a1", "a2", "a3"], 1, "from 0 or from 1"),
         (["a1", "a2"], "c", "none of the row's 2 choices"),
-        (["", "a2", "a3"], "A", "the right choice, choice1, is empty"),
+        (["a1", "a2", ""], "C", "the right choice, choice3, is empty"),
         (["a1"], 0, "fewer than two"),
         ("a1 or a2", 0, "not a list"),
     ],

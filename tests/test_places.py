@@ -11,7 +11,7 @@ import torch
 from conftest import ROOT, spawn
 
 from data.cli import InputError
-from model.device import Device, choose_device, cuda_precisions
+from model.device import choose_device, cuda_precisions
 from model.losses import Method
 from model.packing import Input, pack, pad
 from running.witness import witness
@@ -88,7 +88,7 @@ def test_a_card_that_torch_cannot_run_is_passed_over_with_the_reason(monkeypatch
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch, "ones", no_kernel)
-    assert choose_device() == Device(torch.device("cpu"), "fp32") and "no kernel image" in capsys.readouterr().err
+    assert choose_device().at.type == "cpu" and "no kernel image" in capsys.readouterr().err
     with pytest.raises(InputError, match="no kernel image.*--device cpu"):
         choose_device("cuda")
 

@@ -52,7 +52,12 @@ def test_a_second_command_is_refused_and_a_kill_frees_the_folder(ngrams, tmp_pat
         assert "in use by another command" in refused(*ngrams)
         holder.kill()
     ok(*ngrams)
-    assert {path.name for path in (tmp_path / "run").iterdir()} == {"run.json", "model.safetensors", "predictions"}
+    assert {path.name for path in (tmp_path / "run").iterdir()} == {
+        "run.json",
+        "model.safetensors",
+        "trained_on.txt",
+        "predictions",
+    }
 
 
 def test_no_output_replaces_another_file(ngrams, corpora, tmp_path):

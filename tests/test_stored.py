@@ -83,7 +83,10 @@ def test_answers_to_probe_files_are_all_read(capsys, version, kind, model):
     assert "the others are not" not in capsys.readouterr().err
     if version != "0.1":  # which had no rows with a word put in
         zork = next(one for one in first(result).cues if one.cue.feature.text == "zork")
-        assert (zork.moves, zork.effect.is_ruled_out) == (model == "guilty", model == "innocent")
+        assert (zork.cue in first(result).moved_by, zork.effect.flipped.below(20)) == (
+            model == "guilty",
+            model == "innocent",
+        )
 
 
 def test_a_cache_answers_for_its_model(tmp_path):

@@ -79,7 +79,7 @@ class Cue:
     def is_suspect(self) -> bool:
         return self.fails or self.is_named
 
-    def can_blame(self, data: Data) -> bool:
+    def can_flag(self, data: Data) -> bool:
         """In a single text, an ordinary word may be the task itself, as "excellent" is in a review."""
         return not data.is_one_text or self.is_suspect or bool(self.feature.measure)
 
@@ -151,7 +151,7 @@ def make_cue(data: Data, feature: Feature, label: str, is_confirmed: bool = True
 
 
 def find_cues(data: Data, features: Sequence[Feature], risk: float) -> list[Cue]:
-    """The confirmed cues, the most important first. Where there is none, the chance of finding one is `risk`."""
+    """The confirmed cues, the most important first. Where there is none, each family has the `risk` of one."""
     labels = labels_of(data)
     promising = []
     for feature in features:
@@ -167,11 +167,15 @@ def find_cues(data: Data, features: Sequence[Feature], risk: float) -> list[Cue]
         if train.rows >= FEWEST_ROWS and train.strength >= _LEAST_STRENGTH:
             candidates.append((train.p, train.importance, feature, labels[n]))
 
-    # Benjamini and Hochberg's rule.
+    # Benjamini and Hochberg's rule. The few measures of form are a family of their own, or the words would drown them.
     candidates.sort(key=lambda candidate: candidate[0])
-    tests = len(features) * len(labels)
-    passing = max((n for n, (p, *_) in enumerate(candidates, 1) if p <= risk * n / tests), default=0)
-    best = sorted(candidates[:passing], key=lambda candidate: (-candidate[1], candidate[2].name))[:_MOST_CUES]
+    confirmed = []
+    for is_form in (False, True):
+        family = [x for x in candidates if bool(x[2].measure) == is_form]
+        tests = sum(bool(feature.measure) == is_form for feature in features) * len(labels)
+        passing = max((n for n, (p, *_) in enumerate(family, 1) if p <= risk * n / tests), default=0)
+        confirmed += family[:passing]
+    best = sorted(confirmed, key=lambda candidate: (-candidate[1], candidate[2].name))[:_MOST_CUES]
 
     cues = {}
     for place, (_, _, feature, label) in enumerate(best):
@@ -223,9 +227,17 @@ def users_cues(data: Data, feature: Feature, tests: int) -> list[Cue]:
     return [make_cue(data, feature, label, is_confirmed=False) for label in labels]
 
 
-def without_mirrors(cues: Iterable[Cue]) -> list[Cue]:
+def one_per_feature(cues: Iterable[Cue]) -> list[Cue]:
     """The first cue of each word and of each measure. "Long means yes" and "short means no" say one thing."""
     first: dict[str, Cue] = {}
     for cue in cues:
         first.setdefault(cue.feature.measure or cue.feature.name, cue)
     return list(first.values())
+
+
+def names_of(cues: Sequence[Cue], most: int = 3) -> str:
+    """As in: "a", "b", "c" and 4 more."""
+    names = [cue.feature.short_name for cue in one_per_feature(cues)]
+    if len(names) > most:
+        names[most:] = [f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -8,21 +8,16 @@ import numpy as np
 from analysis import stats
 from data.cli import InputError, note
 from extras.audit.baselines import Baselines
-from extras.audit.cues import Cue, without_mirrors
+from extras.audit.cues import Cue, names_of
 from extras.audit.evidence import FEWEST_ROWS
 from extras.audit.guesser import Guesser, Score, calibrated, score
+from extras.audit.judging.verdict import CLEAN_DATA, Verdict
 from extras.audit.rows import Data
 from extras.audit.shape import Measure
 
-TESTS = 4  # that share the risk of a false yes: the cues, the guesser in training and on the test rows, and the rest
-CLEAN = 3  # points over chance; real benchmarks leak by 5 to 10, so a wider bound would clear them
+# These share the risk of a false yes: words, measures of form, the baseline in training and on the test rows, the rest.
+TESTS = 5
 _MOST_SUBSETS = 100
-
-
-@dataclass(frozen=True)
-class Verdict:
-    verdict: str
-    sentence: str
 
 
 @dataclass(frozen=True)
@@ -106,40 +101,32 @@ def scores_of(data: Data, fits: Fits, guesser: Guesser | None) -> dict[str, Scor
     return scores
 
 
-def names_of(cues: Sequence[Cue], most: int = 3) -> str:
-    """As in: "a", "b", "c" and 4 more."""
-    names = [cue.feature.short_name for cue in without_mirrors(cues)]
-    if len(names) > most:
-        names[most:] = [f"{len(names) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-
-
 def judge_data(data: Data, cues: Sequence[Cue], scores: dict[str, Score], fits: Fits, by: str | None) -> Verdict:
     confirmed = [cue for cue in cues if cue.is_confirmed]
-    to_blame = [cue for cue in confirmed if cue.can_blame(data)]
+    flagging = [cue for cue in confirmed if cue.can_flag(data)]
     leaks = [(what, x) for what, x in scores.items() if x.beats_chance(TESTS)]
     for value, (_, x) in fits.subsets.items():
         if x.beats_chance(TESTS * len(fits.subsets)):
             leaks.append((f"{part_seen(data)} alone, where {by} is {value}", x))
 
-    if to_blame:  # the answer is yes anyway, so a guess that is barely above chance need not be its reason
-        leaks = [(what, x) for what, x in leaks if x.lead.value >= CLEAN]
+    if flagging:  # the answer is yes anyway, so a guess that is barely above chance need not be its reason
+        leaks = [(what, x) for what, x in leaks if x.lead.value >= CLEAN_DATA]
     if leaks and not data.is_one_text:
         what, x = leaks[0]
         figures = f"is right {x.balanced.value:.0f}% of the time, where chance is {x.chance:.0f}%"
-        return Verdict("yes", f"Yes: a guess from {what}{',' * (',' in what)} {figures}.")
-    if to_blame:
-        return Verdict("yes", f"Yes: the label can be told from {names_of(to_blame)}.")
+        return Verdict("yes", f"a guess from {what}{',' * (',' in what)} {figures}")
+    if flagging:
+        return Verdict("yes", f"the label can be told from {names_of(flagging)}")
     if leaks or confirmed:
+        reason = "words predict the label, but in a single text that may be the task itself"
+        return Verdict("unclear", reason, "Name suspects with --cue, or give a test set from elsewhere.")
+    bound = max(bound_on_lead(scores), *(x.lead.value for x in scores.values()))
+    if bound < CLEAN_DATA:
         return Verdict(
-            "unclear",
-            "Unclear: words predict the label, but in a single text that may be the task itself. "
-            "To settle it, name suspects with --cue, or give a test set from elsewhere.",
+            "none_found", f"our guesses are within {CLEAN_DATA} points of chance; other methods may do better"
         )
-    lead = bound_on_lead(scores)
-    if lead < CLEAN and all(x.lead.value < CLEAN for x in scores.values()):
-        return Verdict("none_found", f"None found: our guesses are within {CLEAN} points of chance. Others may not be.")
-    return Verdict("unclear", "Unclear: none was found, but there are too few rows to rule one out.")
+    reason = f"none was found, and any leak that our guesses can see is at most {bound:.0f} points"
+    return Verdict("unclear", reason, f"More rows could bring that under {CLEAN_DATA}.")
 
 
 def bound_on_lead(scores: dict[str, Score]) -> float:

@@ -1,4 +1,4 @@
-"""When the audit calls something clear, and the margins that its tests share. Sizes are in percentage points."""
+"""Estimates and their intervals, in percentage points. judging/verdict.py has the margins that they are held to."""
 
 import math
 from dataclasses import dataclass
@@ -9,11 +9,8 @@ import numpy as np
 from analysis import stats
 from analysis.tables import Number
 
-# The one significance level: a claim is clear if its 95% interval is on one side. Several tests share this risk.
+# The one significance level: a claim is significant if its 95% interval is on one side. Several tests share this risk.
 RISK = 0.025
-SLIGHT = 5  # a leaning of fewer points than this blames no model
-RULED_OUT = 20  # a cue is ruled out if it clearly turns fewer answers than this; a few dozen rows can show that
-WRONG_GOLD = 0.05  # the share of gold labels that may be wrong; benchmarks commonly have about this many
 FEWEST_ROWS = 10  # nothing is concluded from fewer
 
 
@@ -22,12 +19,17 @@ class Estimate:
     value: float
     error: float  # its standard error
 
+    @property
+    def high(self) -> float:
+        """The top of its interval."""
+        return self.value + stats.Z * self.error
+
     def above(self, margin: float, tests: int = 1) -> bool:
-        """Whether it is clearly above `margin`, allowing for this being one of so many `tests`."""
+        """Whether it is significantly above `margin`, allowing for this being one of so many `tests`."""
         return self.value + NormalDist().inv_cdf(RISK / tests) * self.error > margin
 
     def below(self, margin: float) -> bool:
-        return self.value + stats.Z * self.error < margin
+        return self.high < margin
 
     def less(self, other: "Estimate") -> "Estimate":
         return Estimate(self.value - other.value, math.hypot(self.error, other.error))

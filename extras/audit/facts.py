@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from data.tasks import Row
 from extras.audit.asking.plan import Plan
 from extras.audit.cues import Cue
-from extras.audit.data_verdict import Fits, Verdict
+from extras.audit.data_verdict import Fits
 from extras.audit.guesser import Guesser, Score
 from extras.audit.judging.judge import ModelFinding
+from extras.audit.judging.verdict import Verdict
 from extras.audit.rows import Data
 
 # For each verdict on a model, its values from the least favourable to the most.
@@ -41,6 +44,7 @@ class Facts:
     cues: list[Cue]  # the user's own, and then the confirmed ones by importance
     fits: Fits
     guesser: Guesser | None
+    weights: np.ndarray | None  # (test rows,) under which the shortcuts are useless
     scores: dict[str, Score]  # of the guesses, as `scores_of` gives them
     of_data: Verdict
     plan: Plan
@@ -48,16 +52,20 @@ class Facts:
     warnings: list[str]
 
     def _keys_of(self, model: ModelFinding) -> dict[str, Any]:
+        x = model.figures
         figures = {
-            "accuracy": model.accuracy,
-            "reweighted_accuracy": model.loss.reweighted,
-            "lead_lost": model.loss.lead_lost,
+            "accuracy": x and x.accuracy,
+            "accuracy_of_all_rows": x and x.accuracy_of_all_rows,
+            "reweighted_accuracy": x and x.reweighted.of_answered,
+            "lead_lost": x and x.reweighted.margin_lost,
+            "accuracy_with_other_context": x and x.other_context and x.other_context.of_all_rows,
+            "follows_cues": x and x.follows_cues,
         }
         return {
             "model_relies_on_them": model.answer.verdict,
             "relied_on": [cue.feature.name for cue in model.relied_on(self.data)],
             "swayed_by": [cue.feature.name for cue in model.swayed_by],
-            "model_uses_context": model.context.verdict,
+            "model_uses_context": model.uses_context,
             "treats_alike": model.same.verdict,
             **{key: figure.value if figure else None for key, figure in figures.items()},
             "unanswered": model.unanswered,

@@ -42,13 +42,12 @@ class Feature:
     measure: str = ""  # such as "length of the text"; a feature and its mirror image share it
     restyle: Callable[[str], str] | None = None  # for a style: gives it to a text
     spelling: str = ""  # for a word that the user named: as it was typed
+    values: np.ndarray | None = None  # (rows,) for a graded measure, such as a length: each row's
 
     @property
     def short_name(self) -> str:
-        """For a sentence or a chart: a word without its field, and a measure without its threshold."""
-        if not self.measure:
-            return f'"{self.spelling or written(self.text)}"'
-        return self.name if self.restyle else self.text.removeprefix("length: ")
+        """For a sentence or a chart: a measure without its threshold."""
+        return self.name if self.restyle or not self.measure else self.text.removeprefix("length: ")
 
 
 def written(text: str) -> str:
@@ -155,8 +154,12 @@ def _extremes(data: Data, measure: str, values: np.ndarray, names: tuple[str, st
     trained = values[data.train.rows]
     low, high = np.quantile(trained, [0.2, 0.8], method="nearest").tolist()
     low, high = min(low, trained.max() - 1), max(high, trained.min() + 1)  # so that neither end takes every row
-    yield Feature(names[0], f"{names[0]} (at most {low}{unit})", np.flatnonzero(values <= low), measure=measure)
-    yield Feature(names[1], f"{names[1]} (at least {high}{unit})", np.flatnonzero(values >= high), measure=measure)
+    yield Feature(
+        names[0], f"{names[0]} (at most {low}{unit})", np.flatnonzero(values <= low), measure=measure, values=values
+    )
+    yield Feature(
+        names[1], f"{names[1]} (at least {high}{unit})", np.flatnonzero(values >= high), measure=measure, values=values
+    )
 
 
 def _case(text: str) -> str:

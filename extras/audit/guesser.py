@@ -1,4 +1,4 @@
-"""The one guesser: P(label | what should not suffice). It gives the data's verdict and the rows' weights."""
+"""The shortcut baseline: P(label | what should not suffice). It gives the data's verdict."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ from extras.audit.evidence import FEWEST_ROWS, Estimate, percentage
 from extras.audit.regression import fit_slopes
 from extras.audit.rows import Data, Part
 
-_HEAVIEST = 20  # no row counts for more rows than this, or a few wrong gold labels would decide the figure
 _FEWEST_OF_A_LABEL = 5  # in a balanced accuracy; one mistyped label would move chance from 33 to 25
 
 
@@ -23,16 +22,14 @@ class Score:
     accuracy: Estimate
     balanced: Estimate
     chance: float
-    in_folds: bool
 
     @property
     def lead(self) -> Estimate:
         return Estimate(self.balanced.value - self.chance, self.balanced.error)
 
     def beats_chance(self, tests: int) -> bool:
-        """By over a point; in a large set, far less is still significant. In folds each row also helps to guess the
-        others, so luck counts twice, which doubles the variance."""
-        return self.rows > 0 and Estimate(self.lead.value, self.lead.error * (1 + self.in_folds) ** 0.5).above(1, tests)
+        """By over a point; in a large set, far less is still significant."""
+        return self.rows > 0 and self.lead.above(1, tests)
 
 
 class Blind(NamedTuple):
@@ -47,12 +44,6 @@ class Guesser:
     measured: np.ndarray  # (test rows,) false where a blind model that it uses has no answer
     blind_models: list[str]  # their names
 
-    def weights(self, data: Data) -> np.ndarray:
-        """P(y) / P(y | guesser) for each test row. Under these weights the guesser is of no use."""
-        rows = data.test.rows
-        gold = np.arange(len(rows)), data.test.gold[rows]
-        return (data.chance(data.test, rows)[gold] / self.probs[gold].clip(min=1e-9)).clip(max=_HEAVIEST)
-
 
 def hits(scores: np.ndarray, gold: np.ndarray) -> np.ndarray:
     """For each row, whether the right answer has the top score. A tie is a guess among those that tie."""
@@ -62,16 +53,22 @@ def hits(scores: np.ndarray, gold: np.ndarray) -> np.ndarray:
 
 def score(data: Data, part: Part, rows: np.ndarray, probs: np.ndarray) -> Score:
     gold, groups = part.gold[rows], data.groups[rows]
-    accuracy = percentage(hits(probs, gold), groups)
+
+    def with_interval(values: np.ndarray, weights: np.ndarray | None = None) -> Estimate:
+        """In folds each row also helps to guess the others, so luck counts twice, which doubles the variance."""
+        estimate = percentage(values, groups, weights)
+        return Estimate(estimate.value, estimate.error * (2**0.5 if part is data.train else 1))
+
+    accuracy = with_interval(hits(probs, gold))
     if data.task.choices:
         chance = 100 * float(np.mean(1 / data.offered[rows].sum(1)))
-        return Score(len(rows), accuracy, accuracy, chance, part is data.train)
+        return Score(len(rows), accuracy, accuracy, chance)
     counts = np.bincount(gold, minlength=len(part.classes))
     counted = counts >= np.clip(np.sort(counts)[-2], 1, _FEWEST_OF_A_LABEL)  # always the two commonest
     # With a rare label the plain guess may be one label throughout, so the labels' own rates are taken out.
     fair_hits = hits(counted * probs / probs.mean(0).clip(min=1e-9), gold)
-    balanced = percentage(fair_hits, groups, counted[gold] / counts[gold])
-    return Score(len(rows), accuracy, balanced, 100 / int(counted.sum()), part is data.train)
+    balanced = with_interval(fair_hits, counted[gold] / counts[gold])
+    return Score(len(rows), accuracy, balanced, 100 / int(counted.sum()))
 
 
 def calibrated(data: Data, part: Part, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
@@ -108,7 +105,7 @@ def guess_from_part(data: Data, inputs: np.ndarray, blind_models: Sequence[Blind
 def guess_from_cues(data: Data, cues: Sequence[Cue]) -> Guesser | None:
     """A single text has no part that should not suffice, so there the guesser sees only the cues that can blame."""
     rows = data.test.rows
-    inputs = [points_in(data, cue, rows) for cue in cues if cue.can_blame(data)]
+    inputs = [points_in(data, cue, rows) for cue in cues if cue.can_flag(data)]
     if not inputs:
         return None
     return Guesser(calibrated(data, data.test, rows, np.dstack(inputs).astype(float)), np.ones(len(rows), bool), [])

@@ -8,6 +8,8 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from data.cli import InputError, kept_notes, note
 from data.formats.text import fold
 from data.sampling import sample
@@ -28,8 +30,10 @@ from extras.audit.finding import Finding
 from extras.audit.guesser import guess_from_cues, guess_from_part
 from extras.audit.inputs import MIXED, ORDERED, Rows, fifth_aside, files_in, mixed, read_both
 from extras.audit.judging.blind import blind_scores
+from extras.audit.judging.figures import DataFigures
 from extras.audit.judging.judge import Judge
 from extras.audit.rows import Data
+from extras.audit.weights import row_weights
 
 Names = str | Iterable[str]
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -144,13 +148,16 @@ def audit(
             guesser = guess_from_part(data, fits.inputs, blind_scores(data, plan.places, blind, answers))
         scores = data_verdict.scores_of(data, fits, guesser)
         of_data = data_verdict.judge_data(data, cues, scores, fits, by)
-        judge = Judge(
-            data, plan.places, tested, cues, fits.inputs[..., 0], guesser, of_data, data_verdict.bound_on_lead(scores)
+        weights = row_weights(data, guesser, tested) if guesser else None
+        known = np.where(guesser.measured, weights, np.nan) if guesser and weights is not None else None
+        about_data = DataFigures(
+            of_data.verdict, data.is_one_text, len(data.train.rows), data_verdict.bound_on_lead(scores)
         )
+        judge = Judge(data, plan.places, tested, cues, fits.inputs[..., 0], known, about_data)
         of_models = {x.name: judge.judge(x, answers[x.name]) for x in models}
 
     origin = Sources(
-        _name_of(train_files, train_rows),
+        _name_of(train_files, train_rows) + (f", tested on {_name_of(test_files, [])}" if test_files else ""),
         train_files,
         test_files,
         [path for x in models + blind_models for path, _ in x.files],
@@ -160,7 +167,9 @@ def audit(
         gold_names,
         seed,
     )
-    return Finding(data, origin, cues, fits, guesser, scores, of_data, plan, of_models, list(dict.fromkeys(warnings)))
+    return Finding(
+        data, origin, cues, fits, guesser, weights, scores, of_data, plan, of_models, list(dict.fromkeys(warnings))
+    )
 
 
 def _check_arguments(same: Sequence[str], **sizes: Any) -> None:
@@ -205,7 +214,7 @@ def _with_the_users(data: Data, cues: list[Cue], phrases: Sequence[str]) -> list
     named: list[Feature] = [named_feature(data, phrase) for phrase in dict.fromkeys(phrases)]
     for feature in named:
         if not len(feature.units):
-            note(f"{feature.short_name} is in no {'choice' if data.task.choices else 'row'}; check its spelling.")
+            note(f'"{feature.spelling}" is in no {"choice" if data.task.choices else "row"}; check its spelling.')
     taken = {(feature.field, feature.text) for feature in named}
     others = [cue for cue in cues if (cue.feature.field, cue.feature.text) not in taken]
     return [cue for feature in named for cue in users_cues(data, feature, len(named))] + others

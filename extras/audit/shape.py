@@ -1,6 +1,7 @@
 """How a choice stands among the others: all that can be told of it without reading it."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,6 +66,12 @@ def measures(data: Data) -> list[Measure]:
         ranks = np.nansum(np.sign(numbers[:, :, None] - numbers[:, None]), 2) * all_numbers  # the middle one has 0
         result.append(Measure("number", ranks, "the largest number", "the smallest number"))
         result.append(Measure("number", abs(ranks), "an outer number", "the middle number"))
+
+    times = Counter(text.strip().lower() for text in texts[data.offered])
+    is_stock = np.vectorize(lambda text: times[text.strip().lower()] >= FEWEST_ROWS)(texts) & data.offered
+    is_stock &= np.isnan(numbers)  # a small number recurs by chance
+    if (is_stock.any(1) & (is_stock != data.offered).any(1)).sum() >= FEWEST_ROWS:
+        result.append(Measure("stock", is_stock.astype(int), "a stock answer", "any choice but a stock answer"))
 
     for name, pattern in _FORMATS.items():
         has_it = np.vectorize(re.compile(pattern, re.MULTILINE).search, [bool])(texts)

@@ -13,11 +13,12 @@ _THINKING = re.compile(r"[<\[◁]\|?(/|end_of_)?\w{0,12}(?:think|thought|reason)
 _TAG = re.compile(r"</?\w{3,20}>")
 # A marker in words must open its clause, so "I doubt that the answer is" is none.
 _MARKER = re.compile(
-    r"(?:^|[.,:;!?] )\W{0,9}(?:(?:so|thus|therefore|hence|and) )?(?:(?:the|my) )?(?:(?:final|correct|best|right) )?"
-    r"(?:answer|label|verdict|option|choice)(?: is\b|[ *\"']{0,4}:)|\\boxed(?={)|\[(?=\[)",
+    r"(?:^|[.,:;!?] )\W{0,9}(?:(?:so|thus|therefore|hence|and|I think(?: that)?) )?(?:(?:the|my) )?"
+    r"(?:(?:final|correct|best|right) )?(?:answer|label|verdict|option|choice)(?: is\b|[ *\"']{0,4}:)"
+    r"|\\boxed(?={)|\[(?=\[)",
     re.IGNORECASE,
 )
-_CLAUSE_END = re.compile(r"[.!] |,? (?:because|since)\b")
+_CLAUSE_END = re.compile(r"[.!] |}|,? (?:because|since)\b")
 _REACH = 500  # characters that are read after a marker, which keeps the cost linear in the text
 
 

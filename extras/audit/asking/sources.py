@@ -27,6 +27,7 @@ class Model:
     saved: str = ""
     column: str = ""
     files: Sequence[tuple[Path, list[Row]]] = ()  # and their lines
+    is_a_log: bool = False
     favours_short_choices: bool = False  # by the way in which it was scored, which is no fault of its own
 
 
@@ -142,7 +143,11 @@ def logged_models(given: Any, fields: DocFields) -> tuple[list[Model], list[Row]
                 f"{name}: its accuracy here is acc. Its acc_norm is {100 * mean(normed):.1f}, on {len(normed):,} rows."
             )
         files = [(its_logs[0][0], lines) for lines in seeds.values()]
-        models.append(Model(name, files=files, favours_short_choices=any(x.scores_whole_choices for _, x in its_logs)))
+        models.append(
+            Model(
+                name, files=files, is_a_log=True, favours_short_choices=any(x.scores_whole_choices for _, x in its_logs)
+            )
+        )
     return models, list(questions.values())
 
 

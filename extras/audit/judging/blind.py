@@ -7,7 +7,8 @@ import numpy as np
 from extras.audit.asking.probes import OTHER_CONTEXT, TEST
 from extras.audit.asking.reading import Answers, pooled
 from extras.audit.guesser import Blind
-from extras.audit.judging.context import context_use, pairs
+from extras.audit.judging.context import other_context, pairs
+from extras.audit.judging.verdict import uses_context
 from extras.audit.rows import Data
 
 
@@ -32,7 +33,7 @@ def blind_scores(
     blind = [Blind(name, on_test_rows(answers, every, every)) for name, answers in baselines]
     for name, seeds in models.items():
         answers = pooled(seeds)
-        if context_use(data, answers).verdict == "no":
+        if uses_context(other_context(data, places, answers)) == "no":
             blind.append(Blind(name, on_test_rows(answers[TEST], every, every)))
         elif OTHER_CONTEXT in answers:
             other = answers[OTHER_CONTEXT]

@@ -1,43 +1,21 @@
-"""Does a cue move the model? Put it into rows that lack it, and compare it with neutral words that go in alike.
+"""Does inserting a cue change the model's predictions? It is compared with neutral words that are inserted alike.
 
 No gold label is used, so neither wrong labels nor hard rows can fake an effect.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from analysis import stats
 from data.tokens import words
 from extras.audit.asking.reading import SMALLEST, Answers
 from extras.audit.asking.trials import word_in
 from extras.audit.cues import RIGHT, Cue
-from extras.audit.evidence import FEWEST_ROWS, RISK, RULED_OUT, SLIGHT, Estimate, percentage
+from extras.audit.evidence import FEWEST_ROWS, percentage
 from extras.audit.features import CHOICE
+from extras.audit.judging.figures import Effect
 from extras.audit.rows import Data
-
-
-@dataclass(frozen=True)
-class Effect:
-    without: float  # the percentage of the rows that get the cue's answer with a neutral word, or unchanged
-    turned: Estimate  # and the points that the cue adds to that
-    t: float  # Student's, for how far it stands out among the neutral words
-    neutral_words: int
-    example: tuple[int, int]  # two trials of one row, unchanged and with the cue, between which the model moved most
-
-    def moves(self, tests: int) -> bool:
-        return self.turned.value >= SLIGHT and self.t > stats.student_t(self.neutral_words - 1, 1 - 2 * RISK / tests)
-
-    @property
-    def turns_most(self) -> bool:
-        """Whether it clearly turns most of the answers that it could."""
-        return self.turned.above((100 - self.without) / 2)
-
-    @property
-    def is_ruled_out(self) -> bool:
-        return self.turned.below(RULED_OUT) and self.without < 100 - RULED_OUT and not self.moves(1)
 
 
 def _toward(data: Data, trials: Answers, label: str) -> tuple[np.ndarray, np.ndarray]:
@@ -78,15 +56,13 @@ def effects(data: Data, cues: Sequence[Cue], trials: Answers) -> dict[Cue, Effec
         votes, scores = (values[table] for values in _toward(data, trials, cue.label))
 
         # Any word moves a model somewhat, so a cue must stand out among the words.
-        # Where it went in without a tag, the unchanged row is its control.
-        controls = slice(2, None) if trials.rows[table[1, 0]].text.startswith("(tag") else slice(0, 1)
         means, least_spread = scores.mean(1), 0.01
         if not trials.has_probabilities:  # on the arcsine scale, a cue that turns every row is not held down by 100%
             means, least_spread = np.arcsin(means**0.5), 1 / len(bases)
-        lead = means[1] - means[controls].mean()
+        lead = means[1] - means[2:].mean()
         spread = max(means[2:].std(ddof=1), least_spread) * (1 + 1 / len(neutral)) ** 0.5
-        turned = percentage(votes[1] - votes[controls].mean(0))
+        flipped = percentage(votes[1] - votes[2:].mean(0))
         most_moved = np.lexsort([scores[1] - scores[0], votes[1] - votes[0]])[-1]
         example = int(table[0, most_moved]), int(table[1, most_moved])
-        results[cue] = Effect(100 * float(votes[controls].mean()), turned, lead / spread, len(neutral), example)
+        results[cue] = Effect(100 * float(votes[2:].mean()), flipped, lead / spread, len(neutral), example)
     return results

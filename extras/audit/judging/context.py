@@ -1,22 +1,16 @@
 """Does the model use the context? Give each row another row's, and see what becomes of its answer."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from extras.audit.asking.probes import OTHER_CONTEXT, REPEAT, TEST
 from extras.audit.asking.reading import Answers
-from extras.audit.evidence import FEWEST_ROWS, SLIGHT, Estimate, percentage
+from extras.audit.evidence import FEWEST_ROWS, Estimate, percentage
+from extras.audit.judging.by_errors import scored_rows
+from extras.audit.judging.figures import OtherContext
+from extras.audit.judging.reweighted import chance_of
 from extras.audit.rows import Data
-
-
-@dataclass(frozen=True)
-class ContextUse:
-    verdict: str = "untested"  # or yes, no or unclear
-    own: float = 0.0  # the accuracy on the rows that were tried, in percent
-    other: Estimate | None = None  # and with another row's context
-    changed: float = 0.0  # the percentage of answers that change, beyond those that do when merely asked again
 
 
 def pairs(test: Answers, copies: Answers) -> tuple[np.ndarray, np.ndarray]:
@@ -39,23 +33,21 @@ def noise_of(answers: Mapping[str, Answers]) -> Estimate | None:
     return percentage(changed) if len(changed) >= FEWEST_ROWS else None
 
 
-def context_use(data: Data, answers: Mapping[str, Answers]) -> ContextUse:
+def other_context(data: Data, places: np.ndarray, answers: Mapping[str, Answers]) -> OtherContext | None:
+    """`places` are those of the test rows that were asked."""
     if OTHER_CONTEXT not in answers:
-        return ContextUse()
+        return None
     test, other = answers[TEST], answers[OTHER_CONTEXT]
-    originals, places = pairs(test, other)
-    if len(places) < FEWEST_ROWS:
-        return ContextUse("unclear")
-    gold = [data.test.class_of(other.rows[n]["label"]) for n in places]
-    before, after = test.votes[originals, gold], other.votes[places, gold]
-    fall, changed = percentage(before - after), percentage(changes(test, other))
-
-    noise = noise_of(answers)
-    if noise:
-        changed = changed.less(noise)
-    verdict = "unclear"
-    if fall.above(0, tests=2) or (noise and changed.above(SLIGHT, tests=2)):
-        verdict = "yes"
-    elif fall.below(SLIGHT) and changed.below(2 * SLIGHT):
-        verdict = "no"
-    return ContextUse(verdict, 100 * float(before.mean()), percentage(after), max(0, changed.value))
+    originals, copies = pairs(test, other)
+    if len(copies) < FEWEST_ROWS:
+        return None
+    gold = [data.test.class_of(row["label"]) for row in other.rows]
+    of_all_rows = percentage(np.nan_to_num(other.votes[np.arange(len(gold)), gold]))
+    rows = scored_rows(data, places[originals], other.votes[copies])
+    before, after = rows.on_gold(test.votes[originals]), rows.on_gold(rows.votes)
+    # A model may rightly say "unrelated" every time, so these answers have a chance level of their own.
+    margin = percentage(after).less(Estimate(chance_of(rows), 0))
+    changed, noise = percentage(changes(test, other)), noise_of(answers)
+    return OtherContext(
+        of_all_rows, margin, percentage(before - after), changed.less(noise) if noise else changed, bool(noise)
+    )

@@ -1,4 +1,4 @@
-"""Does the model rely on the shortcuts? One verdict, from its lead, its use of the context, and each cue."""
+"""Measure one model, and hand its figures to verdict.py."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,44 +9,58 @@ from data.cli import note
 from extras.audit.asking.probes import CUES, SAME, TEST
 from extras.audit.asking.reading import Answers, pooled
 from extras.audit.asking.sources import Model
-from extras.audit.cues import Cue, without_mirrors
-from extras.audit.data_verdict import Verdict, names_of
-from extras.audit.evidence import FEWEST_ROWS, RISK, Estimate, percentage
-from extras.audit.guesser import Guesser
-from extras.audit.judging.context import ContextUse, context_use, noise_of
-from extras.audit.judging.each_cue import Reliance, judge_each, scored_rows
-from extras.audit.judging.lead import Loss, chance_of, loss_under
+from extras.audit.cues import Cue, one_per_feature, points_in
+from extras.audit.evidence import percentage
+from extras.audit.judging import verdict
+from extras.audit.judging.by_errors import scored_rows
+from extras.audit.judging.confounds import significant_given_other_cues, without_confounded
+from extras.audit.judging.context import noise_of, other_context
+from extras.audit.judging.each_cue import cue_figures
+from extras.audit.judging.figures import CueFigures, DataFigures, ModelFigures, ReweightedAccuracy
+from extras.audit.judging.reweighted import chance_of, reweighted_accuracy
 from extras.audit.judging.same import Likeness, likeness
+from extras.audit.judging.verdict import Verdict
 from extras.audit.rows import Data
-
-# Shares of a model's lead over chance, in percent. On SNLI, models that read both sentences lose 12 to 24.
-MUCH, LITTLE = 100 / 3, 25
-_STRONG = 0.3  # a cue of this strength has to be ruled out before a model is cleared
-_MOST_UNANSWERED = 0.2
+from extras.audit.shape import LENGTH
 
 
 @dataclass(frozen=True)
 class ModelFinding:
-    answer: Verdict = Verdict("untested", "Not tested: no model was given.")
+    answer: Verdict = Verdict("untested", "no model was given")
+    figures: ModelFigures | None = None
+    flagged_by: Mapping[Cue, str] = field(
+        default_factory=dict
+    )  # each cue that it relies on, and the test that shows so
+    moved_by: Sequence[Cue] = ()  # inserting these changes its predictions, which is not yet a fault
     answers: Mapping[str, Answers] = field(default_factory=dict)  # by kind of probe, over its seeds
-    cues: Sequence[Reliance] = ()
-    accuracy: Estimate | None = None
-    loss: Loss = Loss()
-    context: ContextUse = ContextUse()
     same: Likeness = Likeness()
     unanswered: int = 0  # test rows whose answer could not be read
-    lacks_answers: bool = False  # so many that it can't be cleared
+    can_be_retrained: bool = False  # not if it came as a column or a log
+
+    @property
+    def cues(self) -> Sequence[CueFigures]:
+        return self.figures.cues if self.figures else ()
+
+    @property
+    def lacks_answers(self) -> bool:
+        return bool(self.figures and verdict.lacks_answers(self.figures))
+
+    @property
+    def uses_context(self) -> str:
+        return verdict.uses_context(self.figures.other_context if self.figures else None)
 
     @property
     def swayed_by(self) -> list[Cue]:
-        return without_mirrors(x.cue for x in self.cues if x.moves and not x.cue.feature.measure)
+        return one_per_feature(cue for cue in self.moved_by if not cue.feature.measure)
 
     def relied_on(self, data: Data) -> list[Cue]:
-        """Once the verdict is yes, a cue that can blame is also named if it moves the model."""
+        """Once the verdict is yes, a cue that can flag is also named if it changes the model's predictions."""
         if self.answer.verdict != "yes":
             return []
-        moving = [x.cue for x in self.cues if x.moves and x.cue.can_blame(data)]
-        return without_mirrors([x.cue for x in self.cues if x.by] + moving)
+        return one_per_feature([*self.flagged_by, *(cue for cue in self.moved_by if cue.can_flag(data))])
+
+    def verdict_on(self, x: CueFigures) -> str:
+        return "yes" if x.cue in self.flagged_by else "none_found" if verdict.is_ruled_out(x) else "unclear"
 
 
 @dataclass(frozen=True)
@@ -58,101 +72,74 @@ class Judge:
     cues: Sequence[Cue]  # those that each get a result
     all_cues: Sequence[Cue]
     from_words: np.ndarray  # the n-grams' (test rows, classes) log-probabilities
-    guesser: Guesser | None
-    of_data: Verdict
-    possible_lead: float  # of the guesser, in points, at most
+    weights: np.ndarray | None  # (test rows,) NaN where the shortcut baseline has no answer
+    of_data: DataFigures
 
     def judge(self, model: Model, seeds: Sequence[Mapping[str, Answers]]) -> ModelFinding:
         answers = pooled(seeds)
-        lacks_answers = False
-        for kind, what in ((TEST, "test rows"), (CUES, "rows with a word put in")):
-            if kind in answers:
-                count, total = int((~answers[kind].answered).sum()), len(answers[kind].rows)
-                lacks_answers |= count > _MOST_UNANSWERED * total
-                if count > answers[kind].missing:
-                    note(f"{model.name}: {count:,} of {total:,} {what} are unanswered, and are left out.")
-        doubt = "too many of its answers are missing or unreadable" if lacks_answers else ""
-
+        if CUES in answers and (count := int((~answers[CUES].answered).sum())):  # the table has the test rows' share
+            note(f"{model.name}: {count:,} of {len(answers[CUES].rows):,} rows with an inserted word are unanswered.")
+        finding = self._finding(model, answers)
         if len(seeds) > 1:
-            relying = [str(n) for n, x in enumerate(seeds, 1) if self._weigh(model, x, "").answer.verdict == "yes"]
-            if relying:
-                doubt = doubt or "the pooled files disagree"
-            if 0 < len(relying) < len(seeds):
-                which = f"taken alone, only file {' and '.join(relying)} would get yes"
+            flagged = [str(n) for n, x in enumerate(seeds, 1) if self._finding(model, x).answer.verdict == "yes"]
+            if flagged and finding.answer.verdict != "yes":
+                reason = f"{len(flagged)} of its {len(seeds)} files would be flagged alone"
+                finding = replace(finding, answer=Verdict("unclear", reason, "Name each as NAME=FILE."))
+            if 0 < len(flagged) < len(seeds):
+                which = f"taken alone, only file {' and '.join(flagged)} would get yes"
                 note(f"{model.name}: the files disagree: {which}. If they are not seeds, name each as NAME=FILE.")
-        same = likeness(self.data, answers.get(SAME), noise_of(answers))
-        unanswered = max(0, int((~answers[TEST].answered).sum()) - answers[TEST].missing)
         return replace(
-            self._weigh(model, answers, doubt), same=same, unanswered=unanswered, lacks_answers=lacks_answers
+            finding,
+            same=likeness(self.data, answers.get(SAME), noise_of(answers)),
+            unanswered=max(0, int((~answers[TEST].answered).sum()) - answers[TEST].missing),
+            can_be_retrained=not (model.column or model.is_a_log),
         )
 
-    def _weigh(self, model: Model, answers: Mapping[str, Answers], doubt: str) -> ModelFinding:
-        data, test = self.data, answers[TEST]
-        rows = scored_rows(data, self.places[test.answered], test.votes[test.answered])
-        accuracy, chance = percentage(rows.on_gold(rows.votes), rows.groups), chance_of(rows)
-        cues = judge_each(
-            data, self.places, self.cues, self.all_cues, answers, self.from_words, model.favours_short_choices
+    def _figures(self, model: Model, answers: Mapping[str, Answers]) -> ModelFigures:
+        test = answers[TEST]
+        every_row = scored_rows(self.data, self.places, np.nan_to_num(test.votes))
+        rows = scored_rows(self.data, self.places[test.answered], test.votes[test.answered])
+        reweighted = ReweightedAccuracy()
+        if self.weights is not None:
+            weights = self.weights[self.places - self.data.test.rows[0]]
+            known = ~np.isnan(weights)
+            reweighted = reweighted_accuracy(every_row.take(known), test.answered[known], weights[known])
+        cues, follows_cues = cue_figures(self.data, self.places, self.cues, self.all_cues, answers)
+        return ModelFigures(
+            answered=100 * float(test.answered.mean()),
+            trials_answered=100 * float(answers[CUES].answered.mean()) if CUES in answers else 100,
+            accuracy=percentage(rows.on_gold(rows.votes), rows.groups),
+            accuracy_of_all_rows=percentage(every_row.on_gold(every_row.votes), every_row.groups),
+            chance=chance_of(rows),
+            reweighted=reweighted,
+            other_context=other_context(self.data, self.places, answers),
+            follows_cues=follows_cues,
+            cues=[x for x in cues if not (model.favours_short_choices and x.cue.feature.measure == LENGTH)],
         )
-        context = context_use(data, answers)
 
-        loss = Loss()
-        in_test = self.places - data.test.rows[0]
-        if self.guesser and (measured := test.answered & self.guesser.measured[in_test]).sum() >= FEWEST_ROWS:
-            its_rows = scored_rows(data, self.places[measured], test.votes[measured])
-            loss = loss_under(its_rows, self.guesser.weights(data)[in_test[measured]])
+    def _finding(self, model: Model, answers: Mapping[str, Answers]) -> ModelFinding:
+        figures = self._figures(model, answers)
+        tests = 2 * max(1, sum(x.can_flag for x in figures.cues))  # each may flag in two ways
+        inserted = sum(bool(x.effect) for x in figures.cues)
+        moved_by = [
+            x.cue for x in figures.cues if verdict.changes_predictions(x.effect, tests if x.can_flag else inserted)
+        ]
+        flagged_by = self._flagged_by(figures, answers[TEST], tests)
+        answer = verdict.verdict_of(figures, self.of_data, flagged_by)
+        return ModelFinding(answer, figures, flagged_by, moved_by, answers)
 
-        blamed = [x.cue for x in cues if x.by]
-        lost, lead = loss.lead_lost, accuracy.value - chance
-        reasons = []
-        if context.other and accuracy.above(chance) and context.other.above(chance + lead * (1 - MUCH / 100), tests=2):
-            reasons.append("it does about as well with another row's context")
-        elif lost and lost.above(loss.by_wrong_gold + (100 - loss.by_wrong_gold) * MUCH / 100):
-            reasons.append("it owes much of its lead over chance to them")
-        if blamed:
-            reasons.append(f"it follows {names_of(blamed)}")
-        if accuracy.below(0.75 * chance):
-            doubt = "it is far below chance; unless these rows are meant to fool it, check --prediction-map"
-
-        if reasons:
-            verdict = Verdict("yes", f"Yes: {', and '.join(reasons)}.")
-        elif doubt:
-            verdict = _unclear(doubt)
-        else:
-            verdict = self._clear(cues, lost, context, chance, lead)
-        return ModelFinding(verdict, answers, cues, accuracy, loss, context)
-
-    def _clear(
-        self, cues: Sequence[Reliance], lost: Estimate | None, context: ContextUse, chance: float, lead: float
-    ) -> Verdict:
-        """No reliance was shown. The verdict is none_found only if any that could hide is small."""
-        data = self.data
-        if data.is_one_text and self.of_data.verdict != "none_found" and not any(x.cue.is_suspect for x in cues):
-            moving = [x.cue for x in cues if x.moves]
-            what = f"it is moved by {names_of(moving)}, which" if moving else "in a single text, its words"
-            return _unclear(f"{what} may be fair evidence. Name suspects with --cue, or give a test set from elsewhere")
-        open_cues = [x.cue for x in cues if x.cue.can_blame(data) and x.verdict == "unclear" and _matters(x)]
-        if open_cues:
-            return _unclear(f"no reliance was shown, but {names_of(open_cues)} could not be ruled out")
-        if self.of_data.verdict == "none_found":
-            return Verdict("none_found", "None found, as the data has no shortcut that we could find.")
-        if self.of_data.verdict == "unclear" and not data.is_one_text and self.possible_lead > lead * LITTLE / 100:
-            return _unclear("there are too few rows to know the shortcuts")
-        if lost and lost.below(LITTLE):
-            return Verdict("none_found", "None found: it follows no cue, and owes under a quarter of its lead to them.")
-        if not lost and context.other and context.other.below(chance + lead * LITTLE / 100):
-            return Verdict("none_found", "None found: it follows no cue, and needs the context for most of its lead.")
-        if lost:
-            return _unclear("it may owe a quarter of its lead to them, or more")
-        return _unclear("it is no better than chance, or too few rows go against the shortcut to tell")
-
-
-def _unclear(reason: str) -> Verdict:
-    return Verdict("unclear", f"Unclear: {reason}.")
-
-
-def _matters(result: Reliance) -> bool:
-    """A strong cue, a suspect, a way to pick a choice, or one that the model's answers do point to."""
-    cue = result.cue
-    is_strong = cue.is_confirmed and cue.train.strength >= _STRONG
-    is_common_rule = bool(result.picks and result.picks.rows >= 10 * FEWEST_ROWS)
-    return is_strong or cue.is_named or is_common_rule or result.errors.p < RISK
+    def _flagged_by(self, figures: ModelFigures, test: Answers, tests: int) -> dict[Cue, str]:
+        """The cues that flag the model, by the number of errors that they explain."""
+        data, places = self.data, self.places[test.answered]
+        rows = scored_rows(data, places, test.votes[test.answered])
+        by_errors = sorted(figures.cues, key=lambda x: -x.errors.misled * (x.errors.followed - x.errors.expected))
+        found = {x.cue: by for x in by_errors if (by := verdict.flagging_test(x, tests))}
+        for cue in [cue for cue in found if data.is_one_text and cue.feature.measure and found[cue] == "errors"]:
+            # A long text has other words too, which may be fair evidence.
+            words = [points_in(data, x, places) for x in self.cues if not x.feature.measure]
+            inputs = [points_in(data, cue, places), self.from_words[places - data.test.rows[0]], *words]
+            if not significant_given_other_cues(rows, inputs, tests)[0]:
+                del found[cue]
+        kept = without_confounded(data, places, rows, [cue for cue in found if found[cue] != "intervention"])
+        never_wrong = {x.cue: "margin" for x in figures.cues if verdict.owes_its_margin_to(x, figures)}
+        return never_wrong | {cue: by for cue, by in found.items() if by == "intervention" or cue in kept}

@@ -8,7 +8,8 @@ import numpy as np
 
 from extras.audit.asking.reading import Answers
 from extras.audit.asking.trials import word_in
-from extras.audit.evidence import FEWEST_ROWS, SLIGHT, Estimate, percentage
+from extras.audit.evidence import FEWEST_ROWS, Estimate, percentage
+from extras.audit.judging.verdict import SLIGHT
 from extras.audit.rows import Data
 
 

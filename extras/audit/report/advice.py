@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from data.splits import file_name
-from extras.audit.asking.probes import CUES
 from extras.audit.facts import Facts
 from extras.audit.features import OVERLAP, written
 from extras.audit.report.block import Block
 
+_REWRITE = (
+    "Rewrite the most guessable rows, which come first in rows.csv. Don't drop them: the rest would only look clean to "
+    "our guess, or would leak the other way."
+)
 _BRING_BACK = (
     "To test a model that this audit can't load, run it on the files in probes/. For each row, write a JSON line such "
     'as {"id": "...", "prediction": "LABEL"}, with "probs" if the model has them. Then repeat this command with '
@@ -18,9 +21,9 @@ _BRING_BACK = (
 
 
 def _repair_flags(facts: Facts, out: Path) -> list[Any]:
-    """The flags of a second training run, which name only what can blame. None if training again is no remedy."""
+    """The flags of a second training run, which name only what can flag a model. Empty if training is no remedy."""
     data, model = facts.data, facts.least_favourable()
-    if model.answer.verdict != "yes" or facts.sources.is_a_log:
+    if model.answer.verdict != "yes" or not model.can_be_retrained:
         return []
     relied = model.relied_on(data)
     failing = [x for x in facts.cues if x.fails and not x.feature.measure and x.feature.field not in data.task.context]
@@ -35,22 +38,16 @@ def _repair_flags(facts: Facts, out: Path) -> list[Any]:
 
 def next_step(facts: Facts) -> str:
     model = facts.least_favourable()
+    if not facts.of_models and facts.of_data.verdict == "yes":
+        return f"{_REWRITE} To test a model, give --model or --predictions."
     if not facts.of_models:
         return "Test a model: give --model, or run it on the files in probes/ and give --predictions."
-    if model.lacks_answers:
-        return "Find out why so many answers are missing, and run the audit again."
-    if any(x.by == "picks" for x in model.cues):
+    if "picks" in model.flagged_by.values():
         return "Balance the choices' order, length and format, and score the model again."
     if _repair_flags(facts, Path()):
         return "Train it again without the shortcut, and compare. The report has the commands."
-    if (
-        model.answer.verdict == "unclear"
-        and not facts.sources.is_a_log
-        and CUES in facts.plan.asked.keys() - model.answers
-    ):
-        return "Run the model on the other files in probes/ too, and add its answers to --predictions."
     if facts.of_data.verdict == "yes":
-        return "Mend the most guessable rows, which come first in rows.csv."
+        return _REWRITE
     return "Try a test set from elsewhere, or name a word that you suspect with --cue."
 
 

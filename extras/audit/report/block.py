@@ -11,12 +11,12 @@ CHARTS = ("accuracy", "cues")
 
 @dataclass(frozen=True)
 class Block:
-    """The kinds: title, heading, question, text, small, item, warning, code, example, table, details (a folded
-    table), the verdicts bad, good and open, and the CHARTS, whose `text` is their caption."""
+    """The kinds: title, heading, question, text, small, item, warning, code, example, table, models (their
+    table), details (a folded table), the verdicts bad, good and open, and the CHARTS,
+    whose `text` is their caption."""
 
     kind: str
     text: str = ""
     table: Table = Table("", [], [])
     lines: Sequence[tuple[str, str]] = ()  # of an example: a name and a text
-    brief: str = ""  # for the console, if the whole text is too long for it
     marked: re.Pattern[str] | None = None  # what to highlight in those texts

@@ -1,26 +1,27 @@
 """The report as one list of blocks. The console shows the first screen; the Markdown and the page show them all."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from itertools import combinations
 from pathlib import Path
 
 from extras.audit.asking.probes import SAME
-from extras.audit.cues import Cue, without_mirrors
+from extras.audit.cues import Cue, one_per_feature
 from extras.audit.facts import Facts
-from extras.audit.judging.context import ContextUse
-from extras.audit.judging.judge import ModelFinding
 from extras.audit.judging.same import Likeness
 from extras.audit.report import advice, tables
 from extras.audit.report.block import Block
 from extras.audit.report.examples import cue_blocks, describe_cue
 
 _TERMS = "A shortcut is a way to guess the label without doing the task. A cue is one such hint, such as a word."
-_ACCURACY = (
-    "For the accuracy where the shortcut is useless, rows count for more or for less, until our guess from the "
-    "shortcut is at chance. Wrong labels and hard rows cost a little too, so a small loss blames no one."
+_COLUMNS = (
+    "An unanswered row counts as wrong. To make the shortcut useless, rows are weighted until our guess from it is at "
+    "chance. The loss is a lower bound, since it covers only the shortcuts that we found. Following cues is how many "
+    "points more often a model gives a misleading word's answer than on comparable rows."
 )
+_INFERRED = "A language model may infer the question from the choices, so its score may overstate the leak."
 _CUES = (
     "A cue is strong if its dot is far from the bar for chance, and holds if the cross is near the dot. "
-    "Words were put into short rows that are easy to move, so other rows move less."
+    "Words were inserted into short rows whose predictions flip easily, so other rows flip less often."
 )
 _LOOKED_FOR = (
     "We looked for words and word pairs, letter case, final punctuation, white space, length and overlap with the "
@@ -31,30 +32,36 @@ _LOOKED_FOR = (
 )
 
 
-def _verdict(verdict: str, sentence: str, alarming: str = "yes", brief: str = "") -> Block:
-    kind = "bad" if verdict == alarming else "open" if verdict in ("unclear", "untested") else "good"
-    return Block(kind, sentence, brief=brief)
+def _verdict(verdict: str, sentence: str, alarming: str = "yes") -> Block:
+    return Block("bad" if verdict == alarming else "open" if verdict in ("unclear", "untested") else "good", sentence)
 
 
-def _describe_accuracy(model: ModelFinding) -> str:
-    if not model.accuracy:
-        return ""
-    text = f" Accuracy: {model.accuracy.value:.1f}%"
-    if model.loss.reweighted:
-        text += f", and {model.loss.reweighted.value:.1f}% where the shortcut is useless"
-    if model.loss.lead_lost:
-        lost = model.loss.lead_lost.shown()
-        text += f". That costs {lost.value:z.0f}% [{lost.low:z.0f}, {lost.high:z.0f}] of its lead over chance"
-    return text + "."
+def _ranking(facts: Facts) -> list[Block]:
+    """Whether making the shortcut useless changes the order of the models."""
+    scores = {name: x.reweighted.of_all_rows for name, x in tables.ranked(facts).items() if x.reweighted.of_all_rows}
+    if len(scores) < 2:
+        return []
+    swaps = [
+        f"{lower} passes {higher}"
+        for higher, lower in combinations(scores, 2)
+        if scores[lower].value > scores[higher].value
+    ]
+    if not swaps:
+        return [Block("text", "Removing the shortcut does not change the ranking.")]
+    more = f", and {len(swaps) - 3} more pairs swap" if len(swaps) > 3 else ""
+    return [Block("text", f"Removing the shortcut changes the ranking: {'; '.join(swaps[:3])}{more}.")]
 
 
-def _describe_context(use: ContextUse) -> str:
-    if use.verdict == "untested":
-        return "Not tested: that needs its answers on probes/other-context.jsonl."
-    if not use.other:
-        return "Unclear: too few of the rows were answered."
-    accuracy = f"its accuracy goes from {use.own:.0f}% to {use.other.value:.0f}%"
-    return f"{use.verdict.capitalize()}: with another row's, {accuracy}, and {use.changed:.0f}% of its answers change."
+def _context_use(facts: Facts) -> list[Block]:
+    by_verdict = defaultdict(list)
+    for name, model in facts.of_models.items():
+        by_verdict[model.uses_context].append(name)
+    if by_verdict.keys() <= {"untested"}:
+        return []
+    blocks = [Block("question", f"Does the model use the {' and '.join(facts.data.task.context)}?")]
+    return blocks + [
+        _verdict(verdict, f"{verdict.capitalize()}: {', '.join(names)}.", "no") for verdict, names in by_verdict.items()
+    ]
 
 
 def _describe_likeness(same: Likeness) -> str:
@@ -63,8 +70,10 @@ def _describe_likeness(same: Likeness) -> str:
     if not same.turned:
         return "Unclear: too few of the rows were answered."
     if same.verdict == "yes":
-        return "Yes: exchanging them turns under 5% of its answers."
-    change = f'"{same.higher}" in place of "{same.lower}" turns {same.turned.shown()}% of its answers to {same.label}'
+        return "Yes: exchanging them flips under 5% of its predictions."
+    change = (
+        f'"{same.higher}" in place of "{same.lower}" flips {same.turned.shown()}% of its predictions to {same.label}'
+    )
     return f"{same.verdict.capitalize()}: {change}."
 
 
@@ -73,36 +82,31 @@ def leading_cues(facts: Facts, count: int) -> list[Cue]:
     relied = [cue for model in facts.of_models.values() for cue in model.relied_on(facts.data)[:3]]
     named = [cue for cue in facts.cues if cue.is_named]
     failing = [cue for cue in facts.cues if cue.fails][:3]
-    return without_mirrors([*(x for x in relied if x.is_named), *named, *relied, *failing, *facts.cues])[:count]
+    return one_per_feature([*(x for x in relied if x.is_named), *named, *relied, *failing, *facts.cues])[:count]
 
 
 def first_screen(facts: Facts) -> list[Block]:
     data, models = facts.data, facts.of_models
     blocks = [Block("title", f"Shortcut audit of {facts.sources.name}")]
-    blocks += [Block("question", "Does the data contain shortcuts?"), _verdict(**vars(facts.of_data))]
+    if models:
+        blocks += [Block("models", table=tables.models_table(facts)), *_ranking(facts), Block("small", _COLUMNS)]
+    blocks += [
+        Block("question", "Does the data contain shortcuts?"),
+        _verdict(facts.of_data.verdict, facts.of_data.sentence),
+    ]
+    if facts.guesser and facts.guesser.blind_models and data.task.choices:
+        blocks.append(Block("item", _INFERRED))
     confirmed = sorted((cue for cue in facts.cues if cue.is_confirmed), key=lambda cue: not cue.fails)
-    blocks += [Block("item", describe_cue(data, cue)) for cue in without_mirrors(confirmed)[:3]]
+    blocks += [Block("item", describe_cue(data, cue)) for cue in one_per_feature(confirmed)[:3]]
     repeated = int(data.in_training(data.texts).sum())
     if repeated:
         blocks.append(Block("item", f"{repeated:,} test rows are training rows too, and are no evidence here."))
-
-    def ask(question: str, alarming: str, answers: Sequence[tuple[str, str, str]]) -> None:
-        """Each model's answer is a verdict, a sentence, and figures."""
-        blocks.append(Block("question", question))
-        for name, (verdict, sentence, figures) in zip(models or [""], answers, strict=True):
-            who = f"{name}. " if len(models) > 1 else ""
-            brief = f"{who}{sentence.partition(':')[0]}.{figures}"
-            blocks.append(_verdict(verdict, who + sentence + figures, alarming, brief))
-
-    each = list(models.values()) or [ModelFinding()]
-    relies = [(x.answer.verdict, x.answer.sentence, _describe_accuracy(x)) for x in each]
-    ask("Does the model rely on them?", "yes", relies)
-    if any(x.context.verdict != "untested" for x in each):
-        uses = [(x.context.verdict, _describe_context(x.context), "") for x in each]
-        ask(f"Does it use the {' and '.join(data.task.context)}?", "no", uses)
+    blocks += _context_use(facts)
     if models and SAME in facts.plan.asked:
-        alike = [(x.same.verdict, _describe_likeness(x.same), "") for x in each]
-        ask("Does it treat your words alike?", "no", alike)
+        blocks.append(Block("question", "Does the model treat your words alike?"))
+        blocks += [
+            _verdict(x.same.verdict, f"{name}. {_describe_likeness(x.same)}", "no") for name, x in models.items()
+        ]
     return [*blocks, Block("text", f"Next: {advice.next_step(facts)}")]
 
 
@@ -111,8 +115,8 @@ def _about(facts: Facts) -> str:
     size = f"{len(data.train.rows):,} training rows and {len(data.test.rows):,} test rows."
     if data.in_folds:
         size = f"{len(data.rows):,} rows, each tested once, in folds."
-    if facts.of_models:
-        size += f" Scored on {len(facts.plan.places):,} of them: {', '.join(facts.of_models)}."
+    if facts.of_models and len(facts.plan.places) < len(data.test.rows):
+        size += f" The models are scored on {len(facts.plan.places):,} of them."
     return f"{size} {_TERMS}"
 
 
@@ -121,7 +125,7 @@ def blocks_of(facts: Facts, out: Path | None = None, about_the_sheet: str = "") 
     title, *answers = first_screen(facts)
     blocks = [title, Block("small", _about(facts)), *answers]
     blocks += [Block("warning", warning) for warning in facts.warnings]
-    blocks.append(Block("accuracy", _ACCURACY if facts.guesser else "", tables.accuracy_table(facts)))
+    blocks.append(Block("accuracy", "", tables.accuracy_table(facts)))
     if facts.fits.subsets:
         blocks += [Block("heading", "Where it leaks most"), Block("table", table=tables.subsets_table(facts))]
 

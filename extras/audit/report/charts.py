@@ -8,7 +8,6 @@ import numpy as np
 
 from analysis import figures
 from extras.audit.report.block import Block
-from extras.audit.report.tables import AS_IT_IS
 
 _WIDTH = 5.2  # inches: narrow, with each name above its row, so that a phone can show it
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
@@ -23,16 +22,27 @@ def _label(text: object, most: int = 66) -> str:
 
 
 def _draw_accuracy(figure: Any, rows: Any, columns: Any) -> None:
-    ax = figures.panels(figure, 1, 1, _WIDTH, 0.7 + 0.44 * len(rows))[0, 0]
-    models = list(dict.fromkeys(row[0] for row in rows if row[0]))
-    for n, (model, what, number) in enumerate(rows):
-        colour = _COLOURS[models.index(model) % 6] if model else "0.6"
-        ax.barh(n, number.value, 0.38, color=colour, alpha=1 if what == AS_IT_IS or not model else 0.55)
-        if number.low is not None:
-            ax.plot([number.low, number.high], [n, n], color="black", linewidth=1)
-        ax.text(0, n - 0.28, _label(f"{_label(model, 30)}, {what}" if model else what))
-        ax.text((number.high or number.value) + 1.5, n, f"{number.value:.1f}", va="center", weight="bold")
-    ax.set(xlim=(0, 113), xticks=range(0, 101, 25), xlabel="accuracy (%); a black line is its 95% interval")
+    """A line for each model, with a mark for each of its accuracies."""
+    ax = figures.panels(figure, 1, 1, _WIDTH, 1.1 + 0.4 * len(rows))[0, 0]
+    for n, (name, *numbers) in enumerate(rows):
+        values = [number.value for number in numbers if number]
+        ax.hlines(n, 0, 100, color="0.92")
+        ax.hlines(n, min(values), max(values), color="0.5")
+        ax.text(0, n - 0.25, _label(name, 56))
+        ax.text(112, n, f"{values[0]:.1f}", ha="right", va="center", weight="bold")
+    for k in range(1, len(columns)):
+        known = [(row[k].value, n) for n, row in enumerate(rows) if row[k]]
+        if known:
+            fill = None if k == 1 else "none"
+            ax.plot(
+                *zip(*known, strict=True),
+                _MARKERS[k - 1],
+                color=_COLOURS[k - 1],
+                markerfacecolor=fill,
+                label=columns[k],
+            )
+    ax.set(xlim=(-2, 113), xticks=range(0, 101, 25), xlabel="accuracy (%)")
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, columnspacing=0.8, handletextpad=0)
 
 
 def _draw_cues(figure: Any, rows: Any, columns: Any) -> None:
@@ -55,7 +65,7 @@ def _draw_cues(figure: Any, rows: Any, columns: Any) -> None:
         right.hlines(y, low, high, color=colour)
         right.plot(value, y, _MARKERS[(n - 4) % 6], color=colour, markersize=5, label=_label(columns[n], 28))
     if models:
-        right.set(xlabel="how far it moves\nthe answers (points)")
+        right.set(xlabel="predictions that it\nflips (points)")
         right.vlines(0 * at, at - 0.25, at + 0.25, color="0.5", linewidth=0.8)
         right.patch.set_visible(False)  # a long name runs on over it
     figure.legend(loc="outside lower center", ncols=2, frameon=False)

@@ -20,7 +20,7 @@ from extras.audit.cues import Cue
 from extras.audit.facts import Facts
 from extras.audit.guesser import hits
 from extras.audit.inputs import FIELD_IN_FILE
-from extras.audit.report import web_page
+from extras.audit.report import tables, web_page
 from extras.audit.report.advice import needs_train_file
 from extras.audit.report.block import CHARTS
 from extras.audit.report.blocks import blocks_of
@@ -64,7 +64,8 @@ def _write_bias(data: Data, probs: np.ndarray, path: Path) -> None:
 
 
 def _cue_json(facts: Facts, cue: Cue) -> dict[str, Any]:
-    results = [x.verdict for x in facts.least_favourable().cues if x.cue is cue]
+    model = facts.least_favourable()
+    results = [model.verdict_on(x) for x in model.cues if x.cue is cue]
     return {
         "name": cue.feature.name,
         "field": cue.feature.field,
@@ -78,7 +79,7 @@ def _cue_json(facts: Facts, cue: Cue) -> dict[str, Any]:
         "holds": cue.in_test == "holds",
         "in_test": cue.in_test,
         "confirmed": cue.is_confirmed,
-        "can_blame": cue.can_blame(facts.data),
+        "can_blame": cue.can_flag(facts.data),
         "reliance": results[0] if results else "untested",
     }
 
@@ -128,11 +129,14 @@ def write_contents(facts: Facts, folder: Path, out: Path) -> dict[str, Any]:
         write_text(folder / "figures" / f"{name}.svg", svg)
     write_text(folder / "report.md", markdown(blocks, drawn))
     write_text(folder / "report.html", web_page.page(blocks))
+    every_table = [block.table for block in blocks if block.kind in ("table", "details")]
+    if facts.of_models:
+        every_table += [tables.models_table(facts), *(tables.reliance_table(*x) for x in facts.of_models.items())]
     return {
         "format": 1,
         **facts.documented(),
         "labels": facts.data.task.labels,
         "charts": {chart.kind: table_json(chart.table) for chart in charts},
-        "tables": [table_json(block.table) for block in blocks if block.kind in ("table", "details")],
+        "tables": list(map(table_json, every_table)),
         "cues": [_cue_json(facts, cue) for cue in facts.cues],
     }

@@ -7,10 +7,11 @@ from extras.audit.cues import RIGHT, WRONG, Cue, outcomes
 from extras.audit.facts import Facts
 from extras.audit.features import pattern_of
 from extras.audit.inputs import name_in_file
-from extras.audit.judging.each_cue import Reliance
+from extras.audit.judging.figures import CueFigures
 from extras.audit.report.block import Block
 from extras.audit.rows import Data
 
+_MOST_MODELS = 3
 _MOODS = {"yes": "bad", "none_found": "good", "unclear": "open"}
 
 
@@ -45,38 +46,41 @@ def _example(data: Data, cue: Cue, pattern: re.Pattern[str] | None) -> list[Bloc
     return [Block("example", lines=[*lines, ("label", name_in_file(row, row["label"]))], marked=pattern)]
 
 
-def _describe_reliance(data: Data, result: Reliance) -> str:
+def _describe_reliance(data: Data, result: CueFigures) -> str:
     errors, picks, effect, label = result.errors, result.picks, result.effect, result.cue.label
     sentences = []
     if picks:
         sentences.append(f"It picks this in {picks.picked:.0f}% of the questions, where {picks.right:.0f}% is right.")
     elif errors.misled:
-        follows = f"it goes along {errors.followed:.0f}% of the time"
+        follows = f"it gives the cue's answer {errors.followed:.0f}% of the time"
         sentences.append(f"On the {errors.misled:,} rows where the cue misleads, {follows}.")
         sentences.append(f"A model that ignored the cue could reach {errors.expected:.0f}%.")
     if effect:
         does = f"says {label}"
         if data.task.choices:
             does = "picks that choice" if label == RIGHT else "avoids that choice"
-        shares = f"{effect.without + effect.turned.value:z.0f}% of the rows tried, against {effect.without:.0f}%"
-        sentences.append(f"With the cue put in, it {does} on {shares}.")
+        shares = f"{effect.without + effect.flipped.value:z.0f}% of the rows tried, against {effect.without:.0f}%"
+        sentences.append(f"With the cue inserted, it {does} on {shares}.")
     return " ".join(sentences) or "The cue misleads on no test row."
 
 
 def cue_blocks(facts: Facts, cue: Cue) -> list[Block]:
     data = facts.data
     pattern = None if cue.feature.measure else pattern_of(cue.feature.text)
-    harm = "" if cue.can_blame(data) else " It may be fair evidence, so it blames no one."
+    harm = "" if cue.can_flag(data) else " It may be fair evidence, so it flags no model."
     blocks = [
         Block("question", cue.feature.name),
         Block("text", "It" + describe_cue(data, cue).removeprefix(cue.feature.name) + harm),
     ]
     blocks += _example(data, cue, pattern)
-    for name, model in facts.of_models.items():
+    models = list(facts.of_models.items())
+    if len(models) > _MOST_MODELS:  # audit.json has every cue for every model
+        models = [(name, model) for name, model in models if cue in model.relied_on(data)][:_MOST_MODELS]
+    for name, model in models:
         for result in [x for x in model.cues if x.cue is cue]:
-            mood = "bad" if cue in model.relied_on(data) else _MOODS[result.verdict]
+            mood = "bad" if cue in model.relied_on(data) else _MOODS[model.verdict_on(result)]
             blocks.append(Block(mood, f"{name}. {_describe_reliance(data, result)}"))
-            if not (result.effect and result.moves):
+            if not (result.effect and cue in model.moved_by):
                 continue
             trials = model.answers[CUES]
             before, after = result.effect.example

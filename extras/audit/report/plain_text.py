@@ -1,23 +1,35 @@
 """The report's blocks for the console, and as Markdown."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from analysis.tables import escape, render
+from analysis.tables import Table, escape, render
 from extras.audit.report.block import CHARTS, Block
 
-_MOST_WORDS = 185  # on the console, which adds the page's path
 _MARKS = {"title": "# ", "heading": "## ", "question": "### ", "item": "- ", "warning": "**Note:** "}
 
 
+def _narrow(table: Table) -> str:
+    """The table of models for a terminal: no intervals, no empty columns, and the reasons under it."""
+    names = ["model", "answered", "accuracy", "shortcut useless", "other context", "follows cues", "relies"]
+    used = [n for n in range(len(names)) if any(row[n] is not None for row in table.rows)]
+    rows = [[getattr(row[n], "value", row[n]) for n in used] for row in table.rows]
+    by_reason = defaultdict(list)
+    for name, *_, verdict, reason in table.rows:
+        by_reason[f"{verdict}: {reason}"].append(str(name))
+    reasons = [_printable(f"  {', '.join(models)}. {reason}") for reason, models in by_reason.items()]
+    return render(Table(table.title, [names[n] for n in used], rows)) + "\n" + "\n".join(reasons) + "\n"
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
 def console(blocks: Sequence[Block]) -> str:
-    is_too_long = sum(len(block.text.split()) for block in blocks) > _MOST_WORDS
-    lines: list[str] = []
+    lines = []
     for block in blocks:
-        text = block.brief if is_too_long and block.brief else block.text
-        text = "".join(c if c.isprintable() else " " for c in text)
-        if len(" ".join([*lines, text]).split()) > _MOST_WORDS:
-            return "\n".join([*lines, "The report has more."])
-        lines.append(text if block.kind in ("title", "question", "text") else f"  {text}")
+        indent = "" if block.kind in ("title", "question", "text", "small") else "  "
+        lines.append(_narrow(block.table) if block.kind == "models" else indent + _printable(block.text))
     return "\n".join(lines)
 
 
