@@ -62,7 +62,10 @@ def effects(data: Data, cues: Sequence[Cue], trials: Answers) -> dict[Cue, Effec
         lead = means[1] - means[2:].mean()
         spread = max(means[2:].std(ddof=1), least_spread) * (1 + 1 / len(neutral)) ** 0.5
         flipped = percentage(votes[1] - votes[2:].mean(0))
+        over_unchanged = 100 * float(np.mean(votes[1] - votes[0]))
         most_moved = np.lexsort([scores[1] - scores[0], votes[1] - votes[0]])[-1]
         example = int(table[0, most_moved]), int(table[1, most_moved])
-        results[cue] = Effect(100 * float(votes[2:].mean()), flipped, lead / spread, len(neutral), example)
+        results[cue] = Effect(
+            100 * float(votes[2:].mean()), flipped, over_unchanged, lead / spread, len(neutral), example
+        )
     return results

@@ -40,6 +40,7 @@ class Effect:
 
     without: float  # how many of the rows get the cue's answer with a neutral word
     flipped: Estimate  # and how many more with the cue
+    over_unchanged: float  # how many more than with no word at all
     t: float  # Student's, for how far it stands out among the neutral words
     neutral_words: int
     example: tuple[int, int]  # two trials of one row, unchanged and with the cue, whose answers differ most

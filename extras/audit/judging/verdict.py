@@ -62,7 +62,7 @@ class Verdict:
 
 def changes_predictions(effect: Effect | None, tests: int) -> bool:
     """Whether inserting the cue flips predictions, significantly more than neutral words do."""
-    if not effect or effect.flipped.value < SLIGHT:
+    if not effect or min(effect.flipped.value, effect.over_unchanged) < SLIGHT:
         return False
     return effect.t > stats.student_t(effect.neutral_words - 1, 1 - 2 * RISK / tests)
 
