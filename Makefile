@@ -245,6 +245,7 @@ publish: plots
 	@$(if $(has_remedy_runs),$(remedies_report) --publish --out $(PUBLISHED_REMEDIES))
 
 include tools/remedies.mk
+include tools/newer-models.mk
 
 # ---- The demo, and help.
 
@@ -269,6 +270,7 @@ help:
 	@echo 'make report     rebuild that report from your finished runs; if you have none, rebuild the committed one'
 	@echo 'make publish    copy your runs into the committed results in $(PUBLISHED), and rebuild those pages'
 	@echo 'make remedies   do the remedies do more than move a threshold? In $(REMEDIES)/README.md'
+	@echo "make newer-models   both papers' tests on later models, in $(NEWER_RESULTS)"
 	@echo 'make test       the tests;  make lint: ruff and mypy;  make test-versions: on other versions'
 	@echo 'make bench      speed against transformers;  make gpu-check: the CUDA tests and that benchmark'
 	@echo 'One table or figure (k: Kavumba et al., s: Srikanth and Rudinger):'

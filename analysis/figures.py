@@ -24,6 +24,8 @@ OURS = "#CC79A7"  # any other figure of ours
 PAPER = {"marker": "D", "color": "black", "markerfacecolor": "white", "linestyle": "", "markersize": 5, "zorder": 5}
 GUIDE = {"color": "black", "linestyle": ":", "linewidth": 1}
 
+_LABEL = {"facecolor": "white", "edgecolor": "none", "pad": 1, "alpha": 0.85}
+
 
 class Bar(NamedTuple):
     panel: str
@@ -108,14 +110,20 @@ def bars(figure: Any, every_bar: Sequence[Bar]) -> None:
         for bar in own:
             x = groups.index(bar.group) + (series.index(bar.series) + 0.5) * width - 0.4
             colour = COLOURS.get(bar.series, OURS)
-            drawn = ax.bar(x, bar.ours.value, width, yerr=bar.ours.sd, capsize=2, color=colour, label=bar.series)
-            ax.bar_label(drawn, fmt="%.0f")
+            ours = bar.ours
+            ax.bar(x, ours.value, width, color=colour, label=bar.series)
+            # The value stands at the bar's foot, so that its place is not taken for a height.
+            ax.text(x - 0.12 * width, 1.5, f"{ours.value:.0f}", ha="center", va="bottom", bbox=_LABEL, zorder=6)
+            if ours.low is not None or ours.sd:
+                ends = (ours.value - ours.sd, ours.value + ours.sd) if ours.low is None else (ours.low, ours.high)
+                ax.vlines(x + 0.18 * width, *ends, color="black", linewidth=1)
             ax.plot([x - width / 2, x + width / 2], [bar.chance] * 2, label="chance", **GUIDE)
             if bar.paper is not None:
-                ax.plot(x + 0.34 * width, bar.paper, label="the paper", **PAPER)
+                ax.plot(x + 0.36 * width, bar.paper, label="the paper", **PAPER)
         ax.set_xticks(range(len(groups)), groups)
-        ax.set(title=title, ylim=(0, 112), yticks=range(0, 101, 25))
-    figure.supylabel("our accuracy (%), mean ± sd over seeds", fontsize=9)
+        ax.set(title=title, ylim=(0, 104), yticks=range(0, 101, 25))
+    has_intervals = any(bar.ours and bar.ours.low is not None for bar in every_bar)
+    figure.supylabel(f"our accuracy (%), with its {'95% interval' if has_intervals else 'sd over seeds'}", fontsize=9)
     _legend(figure, 7 if len(titles) > 1 else 4)
 
 
@@ -178,11 +186,14 @@ def attention(figure: Any, maps: Sequence[Any], tokens: Sequence[Sequence[str]],
 
 
 def curves(figure: Any, steps: Sequence[int], series: Mapping[str, Sequence[float]]) -> None:
-    """A series named "with cues, ..." is a control for "with cues", and is drawn dashed in its colour."""
+    """A series named "with cues, ..." is a control for "with cues", and has its colour."""
     ax = panels(figure, 1, 1, 7, 3.8)[0, 0]
     for name, values in series.items():
         half, _, control = name.partition(", ")
-        ax.plot(steps, values, "--" if control else "-o", color=COLOURS[half], markersize=4, label=name)
+        if control:  # it may lie right on the model's own line, so it is drawn as rings around that line's dots
+            ax.plot(steps, values, "o", color=COLOURS[half], markerfacecolor="none", markersize=9, label=name)
+        else:
+            ax.plot(steps, values, "-o", color=COLOURS[half], markersize=4, label=name)
     ax.axhline(50, label="chance", **GUIDE)
     ax.set(xlabel="training step", ylabel="accuracy or AUC on HANS (%)", ylim=(0, 103))
     _legend(figure, 3)

@@ -50,19 +50,27 @@ def _prediction_files(path: Path) -> list[Path]:
     return [file for file in files if stem(file) != "dev"] or files  # each seed has development rows of its own
 
 
+def _are_of_one_set(one: File, other: File) -> bool:
+    """By their ids. A shuffled copy has those too, and mere row numbers count only if there are equally many."""
+    if any(one.set_name.endswith(ending) != other.set_name.endswith(ending) for ending in (SHUFFLED, BEFORE)):
+        return False
+    fewer, more = sorted(({line["id"] for line in file.lines} for file in (one, other)), key=len)
+    are_row_numbers = all(row_id.removeprefix("row-").isdecimal() for row_id in fewer)
+    return fewer == more if are_row_numbers else fewer <= more
+
+
 def _name_sets(files: list[File]) -> None:
-    """A loose file is of the test set that has its ids."""
-    for n, file in enumerate(files):
-        named = [other for k, other in enumerate(files) if not other.is_loose or k < n]
-        if file.is_loose and file.set_name not in (*NAMES, *(other.set_name for other in named)):
-            ids = {line["id"] for line in file.lines}
-            for other in named:
-                is_a_copy = [other.set_name.endswith(x) != file.set_name.endswith(x) for x in (SHUFFLED, BEFORE)]
-                theirs = {line["id"] for line in other.lines}
-                are_numbered = not ids - {f"row-{k}" for k in range(len(ids))} or all(map(str.isdecimal, ids))
-                if not any(is_a_copy) and (ids == theirs or (not are_numbered and (ids < theirs or theirs < ids))):
-                    file.set_name = other.set_name
-                    break
+    """A loose file is of the test set that it is named after, or else of the one that has its ids."""
+    named = [file for file in files if not file.is_loose]
+    for file in [file for file in files if file.is_loose]:
+        if file.set_name not in (*NAMES, *(other.set_name for other in named)):
+            fitting = sorted({other.set_name for other in named if _are_of_one_set(file, other)})
+            if len(fitting) > 1:
+                raise InputError(
+                    f"{file.path} has the ids of both {fitting[0]} and {fitting[1]}; name it after its set"
+                )
+            file.set_name = fitting[0] if fitting else file.set_name
+        named.append(file)
 
 
 def _with_gold(file: File, files: Sequence[File], data_dir: Path) -> Lines:

@@ -18,6 +18,7 @@ import copy
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -26,11 +27,11 @@ from analysis.stats import softmax
 from analysis.tables import metrics_table, show
 from data import cli
 from data.cli import InputError, progress_bar
-from data.labels import can_give, is_numbered
+from data.labels import is_numbered
 from data.predictions import predict_rows
 from data.reader import read_examples
-from data.tasks import NLI, Row, Task
-from extras.any_model_files import rows_to_predict, save_predictions
+from data.tasks import Row, Task
+from extras.any_model_files import dev_file, rows_to_predict, save_predictions
 from model.templates import NLI_TEMPLATES, NLI_VERBALIZER, parse_template, styled, template_fields
 
 # For a model that continues a text, {mask} comes last. A chat model gets what precedes it as the user's message.
@@ -46,6 +47,8 @@ class AnyModel:
         self, name: str, template: str | None, verbalizer: Mapping[str, str] | None, device: str = "auto"
     ) -> None:
         """This reads the model's config and tokenizer. Its weights load when they are first needed."""
+        if Path(name).parent.is_dir() and "/" in name and not Path(name).is_dir():  # a path, and no name on the hub
+            raise InputError(f"--model {name}: no such folder; give a checkpoint folder or a hub name")
         try:
             import transformers
 
@@ -95,9 +98,8 @@ class AnyModel:
 
     def encode(self, row: Row) -> dict[str, list[int]]:
         texts = {field: row[field] for field in template_fields(self.pieces)}
-        for token in self.tokenizer.all_special_tokens:  # a row's "<mask>" or "</s>" must stay text
-            if token in self.tokenizer.special_tokens_map.values():
-                texts = {field: text.replace(token, f"{token[0]} {token[1:]}") for field, text in texts.items()}
+        for token in self.tokenizer.special_tokens_map.values():  # a row's "<mask>" or "</s>" must stay text
+            texts = {field: text.replace(token, f"{token[0]} {token[1:]}") for field, text in texts.items()}
         longest = min(self.tokenizer.model_max_length, getattr(self.config, "max_position_embeddings", 10**6))
         if self.is_classifier:  # the template's last field is the second text of the pair
             *first, last = texts.values()
@@ -111,6 +113,8 @@ class AnyModel:
                 [{"role": "user", "content": prompt}], tokenize=False, add_generation_prompt=True
             )
         ids = self.tokenizer(prompt, add_special_tokens=not self.is_chat).input_ids
+        if self.kind == "CausalLM" and not self.is_chat and ids[-1] == self.tokenizer.eos_token_id:
+            ids.pop()  # the text is to be continued
         if len(ids) > longest:
             raise InputError(
                 f"{row.where}: the prompt has {len(ids)} tokens, and {self.name} reads {longest}; shorten it"
@@ -217,20 +221,10 @@ def main() -> None:
     args = parser.parse_args()
 
     model = AnyModel(args.model, args.template, args.verbalizer, args.device)
-    dev = None if args.no_calibration or model.is_classifier else args.dev or args.data_dir / DEV.relative_to("corpora")
-    if dev and not args.dev and not (dev.exists() and set(model.labels) <= set(NLI)):
-        raise InputError(
-            "calibration needs examples; give --dev or --no-calibration, or for NLI run python -m data.prepare mnli"
-        )
-    dev_rows = model.read(dev) if dev else []
-    sets = rows_to_predict(args.data, args.data_dir, args.eval_limit, model.read, template_fields(model.pieces))
-    for rows in sets.values():  # every mistake is found before the weights load
-        for row in rows:
-            model.encode(row)
-            if "label" in row and not can_give(model.labels, row["label"]) and "non-entailment" not in model.labels:
-                raise InputError(
-                    f"{row.where}: the label {row['label']!r} is none of {', '.join(model.labels)}; see --verbalizer"
-                )
+    dev_rows = [] if args.no_calibration or model.is_classifier else model.read(dev_file(args, model.labels))
+    sets = rows_to_predict(args, model.read, template_fields(model.pieces), model.labels)
+    for row in chain(dev_rows, *sets.values()):  # a row that is too long is found before the weights load
+        model.encode(row)
 
     def predict(rows: list[Row]) -> list[Row]:
         if dev_rows and not model.offsets.any():

@@ -2,37 +2,51 @@
 
 import hashlib
 import json
+from argparse import Namespace
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from data.cli import InputError, note
 from data.files import OUTSIDE_MODEL, locked, read_json, sha256, write_json, write_jsonl
 from data.formats.records import read_rows
+from data.labels import can_give
 from data.predictions import accuracy
 from data.reader import stem
 from data.sampling import sample
 from data.splits import file_name
 from data.standard_sets import NAMES, standard_set
-from data.tasks import HANS, Row
+from data.tasks import HANS, NLI, Row
+
+
+def dev_file(args: Namespace, labels: Sequence[str]) -> Path:
+    """The examples to calibrate on."""
+    for_nli = args.data_dir / "mnli/16-42/dev.jsonl"
+    if not (args.dev or (for_nli.exists() and set(labels) <= set(NLI))):
+        remedy = "give --dev or --no-calibration, or for NLI run python -m data.prepare mnli"
+        raise InputError(f"calibration needs examples; {remedy}")
+    return args.dev or for_nli
 
 
 def rows_to_predict(
-    files: Sequence[Path] | None,
-    data_dir: Path,
-    limit: int | None,
-    read: Callable[[Path], list[Row]],
-    fields: Sequence[str],
+    args: Namespace, read: Callable[[Path], list[Row]], fields: Sequence[str], labels: Sequence[str]
 ) -> dict[str, list[Row]]:
-    """By the name of their prediction file: the user's files, or else both papers' tests."""
-    if not files:
-        if not set(fields) <= set(HANS.fields):
-            raise InputError("the papers' test sets have the fields premise and hypothesis; for others, give --data")
-        return {name: standard_set(name, data_dir, limit) for name in NAMES}
-    names = [stem(path) if stem(path) in NAMES else file_name(path) for path in files]  # as --write-inputs names them
-    if len(set(names)) < len(names):
-        raise InputError("two files of --data would get the same prediction file; rename one")
-    return {name: sample(read(path), limit) for name, path in zip(names, files, strict=True)}
+    """By the name of their prediction file: the files of --data, or else both papers' tests."""
+    if args.data:
+        names = [stem(path) if stem(path) in NAMES else file_name(path) for path in args.data]
+        if len(set(names)) < len(names):
+            raise InputError("two files of --data would get the same prediction file; rename one")
+        sets = {name: sample(read(path), args.eval_limit) for name, path in zip(names, args.data, strict=True)}
+    elif set(fields) <= set(HANS.fields):
+        sets = {name: standard_set(name, args.data_dir, args.eval_limit) for name in NAMES}
+    else:
+        raise InputError("the papers' test sets have the fields premise and hypothesis; for others, give --data")
+    for row in chain(*sets.values()):
+        if "label" in row and not can_give(labels, row["label"]):
+            cause = f"{row.where}: the label {row['label']!r} is none of {', '.join(labels)}"
+            raise InputError(f"{cause}; give --data with the model's labels, or another --verbalizer")
+    return sets
 
 
 def _checksum(rows: list[Row]) -> str:

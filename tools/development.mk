@@ -12,6 +12,7 @@ endif
 ifeq ($(PYTHON),.venv/bin/python)
 runtime: .venv/runtime
 plots: .venv/plots
+transformers: .venv/transformers
 tools: .venv/tools
 endif
 
@@ -24,6 +25,10 @@ install = .venv/bin/python -m pip install --quiet --constraint requirements.lock
 
 .venv/plots: .venv/runtime
 	$(install) matplotlib
+	@touch $@
+
+.venv/transformers: .venv/runtime
+	$(install) transformers
 	@touch $@
 
 .venv/tools: .venv/plots
@@ -59,4 +64,4 @@ gpu-check: tools
 	$(PYTHON) -m pytest tests/test_cuda.py
 	$(PYTHON) -m benchmarks.bench --random-weights --data-dir $(DATA) --device cuda --repeats 1 --only prompt-train head-train predict
 
-.PHONY: runtime plots tools test lint test-versions bench gpu-check
+.PHONY: runtime plots transformers tools test lint test-versions bench gpu-check

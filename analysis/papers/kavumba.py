@@ -158,7 +158,7 @@ def table_5(results: Results) -> Section:
 
 
 def figure_4(results: Results) -> Section:
-    """Figure 4: the same, drawn"""
+    """Figure 4: Table 5, drawn"""
     for name in TASKS:
         yield figures.bars, [*_by_heuristic(results, name, False), *_by_heuristic(results, name, True)]
 
@@ -232,24 +232,17 @@ def table_6(results: Results) -> Section:
     yield from by_label
 
 
-def split_bars(
-    results: Results, panel: str, group: str, case: tuple[str, str, str], paper: Any
-) -> Iterator[figures.Bar]:
-    """The two bars of one (kind, test file, kind that splits it), or none if a run is missing."""
-    kind, file, by = case
-    chance = 100 / 3 if "nli-" in file else 50
-    with suppress(Missing):
-        accuracies = CueSplit(results, kind, file, by).accuracies(kind)
-        for half, ours, theirs in zip(hans.HALVES, accuracies, paper, strict=False):
-            yield figures.Bar(panel, group, half, ours, mean_of(theirs), chance)
-
-
 def figure_2b(results: Results) -> Section:
-    """Figure 2b: the same, drawn"""
-    bars: list[figures.Bar] = []
+    """Figure 2b: Table 6, drawn"""
+    bars = []
     for name, (task, file) in NLI_SETS.items():
-        case = nli_prompts(results, task), file, f"hypothesis-{task}"
-        bars += split_bars(results, "Prompts, split by a hypothesis-only head", name, case, PAPERS["k-table-6"][name])
+        kind = nli_prompts(results, task)
+        with suppress(Missing):
+            accuracies = CueSplit(results, kind, file, f"hypothesis-{task}").accuracies(kind)
+            for half, ours, paper in zip(hans.HALVES, accuracies, PAPERS["k-table-6"][name], strict=False):
+                bars.append(
+                    figures.Bar("Prompts, split by a hypothesis-only model", name, half, ours, mean_of(paper), 100 / 3)
+                )
     yield figures.bars, bars
 
 

@@ -1,14 +1,17 @@
 """The report's first page: our headline figures beside the papers', and the claims that the tables have yielded."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
-from analysis import figures, stats
+from analysis import figures, hans, scorecard
 from analysis.papers import kavumba, srikanth
 from analysis.papers.pages import Claim, Part, Section, claims_table, write_page
-from analysis.papers.results import PAPERS, Missing, Results
+from analysis.papers.results import PAPERS, Missing, Results, mean_of
+from analysis.papers.splits import CueSplit
 from analysis.tables import Table
 
 OPENING = """# Results
@@ -27,19 +30,35 @@ figure may still have another explanation, so read the controls under its table.
 Kavumba et al. split each test set into examples *with cues*, where a shortcut gives the right answer, and examples
 *without*. The *gap* is the accuracy on the first, minus that on the second.
 """
+# How the scorecard's columns end, for the examples with cues and for those without.
+_HALVES = [(": entailed", "input right"), (": non-entailed", "input wrong")]
+
+
+def _prompt_bars(
+    results: Results, group: str, kind: str, file: str, by: str, paper: Sequence[Any]
+) -> list[figures.Bar]:
+    split = CueSplit(results, kind, file, by)
+    is_right = dict(zip((line["id"] for line in split.rows), split.cue.tolist(), strict=True))
+    columns = scorecard.scores(file, results.get(kind, file, split.rows), is_right)
+    bars = []
+    for half, endings, theirs in zip(hans.HALVES, _HALVES, paper, strict=False):
+        ours = next((score.number for name, score in columns.items() if name.endswith(endings)), None)
+        chance = 100 / 3 if group == "SNLI" else 50
+        bars.append(figures.Bar("Kavumba et al.: few-shot prompts", group, half, ours, mean_of(theirs), chance))
+    return bars
 
 
 def headlines(results: Results) -> Section:
     """Ours beside the papers'"""
-    mnli, snli = kavumba.nli_prompts(results, "mnli"), kavumba.nli_prompts(results, "snli")
     prompt_cases = {
-        "HANS": ((mnli, "hans-test", "label"), PAPERS["k-figure-2a"]["MNLI"]),
-        "COPA": (("copa-32-*", "copa-test", "shuffled-copa"), PAPERS["k-table-2"]["32"]),
-        "SNLI": ((snli, "snli-test", "hypothesis-snli"), PAPERS["k-table-6"]["SNLI"]),
+        "HANS": (kavumba.nli_prompts(results, "mnli"), "hans-test", "label", PAPERS["k-figure-2a"]["MNLI"]),
+        "COPA": ("copa-32-*", "copa-test", "shuffled-copa", PAPERS["k-table-2"]["32"]),
+        "SNLI": (kavumba.nli_prompts(results, "snli"), "snli-test", "hypothesis-snli", PAPERS["k-table-6"]["SNLI"]),
     }
     bars: list[figures.Bar] = []
-    for group, (case, paper) in prompt_cases.items():
-        bars += kavumba.split_bars(results, "Kavumba et al.: few-shot prompts", group, case, paper)
+    for group, case in prompt_cases.items():
+        with suppress(Missing):
+            bars += _prompt_bars(results, group, *case)
     for task, name in srikanth.SETS.items():
         chance = 100 / 3 if task == "snli" else 50
         head_cases = {
@@ -49,8 +68,8 @@ def headlines(results: Results) -> Section:
         }
         for series, (mode, file, paper) in head_cases.items():
             with suppress(Missing):
-                ours = stats.share(results.hits(f"{mode}-{task}", f"{task}-{file}"))
-                bars.append(figures.Bar("Srikanth and Rudinger: heads", name, series, ours, paper[task], chance))
+                ours = scorecard.scores(name, results.get(f"{mode}-{task}", f"{task}-{file}"))[name].number
+                bars.append(figures.Bar("Srikanth and Rudinger: classifiers", name, series, ours, paper[task], chance))
     yield Table("Accuracy", ["models", "test set", "rows", "ours", "paper"], [bar[:5] for bar in bars])
     yield figures.bars, bars
 
