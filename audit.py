@@ -50,7 +50,7 @@ def parse_args() -> Namespace:
     words: dict[str, Any] = cli.MANY | {"default": [], "metavar": "WORD"}
     add("--cue", help="test these words or phrases too", **words)
     add("--same", help="words that should not matter: are they treated alike?", **words)
-    add("--by", metavar="FIELD", help="score the guesser and the models for each value of this field")
+    add("--by", metavar="FIELD", help="score the shortcut baseline and the models for each value of this field")
     text = f"end with status {FAILED} if that answer is yes, or {_UNANSWERED} if too many of a model's are missing"
     add("--fail-if", choices=["data", "model"], default=[], help=text, **cli.MANY)
     add("--max-rows", help="ask a model N rows at most (default: the test rows, and at most 1,500 more)", **cli.COUNT)

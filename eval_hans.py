@@ -1,5 +1,5 @@
 """Score models on HANS, where every pair has a cue for entailment and only half are entailed.
-A model that relies on the cues does well with them and badly without: Kavumba et al.'s Figure 2a, Tables 4 and 5.
+A model that relies on shared words does well on the entailed half only: Kavumba et al.'s Figure 2a, Tables 4 and 5.
 
     python eval_hans.py --model runs/mnli-prompt --data corpora/hans/test.jsonl --eval-limit 600 --shuffle-words
     python eval_hans.py --predictions their-predictions.csv --data corpora/hans/test.jsonl
@@ -18,7 +18,7 @@ from data.cli import InputError
 from data.files import check_apart, check_output, write_jsonl, write_text
 from data.formats.sheet import csv_text
 from data.prediction_files import beside
-from data.predictions import Lines, predict_rows
+from data.predictions import Predictions, predict_rows
 from data.reader import read_examples
 from data.sampling import sample, shuffle_words
 from data.tasks import HANS, NLI, Row
@@ -58,7 +58,7 @@ def parse_args() -> Namespace:
     return args
 
 
-def run_models(args: Namespace, versions: list[list[Row]]) -> list[list[Lines]]:
+def run_models(args: Namespace, versions: list[list[Row]]) -> list[list[Predictions]]:
     """For each version of the data, each model's predictions."""
     models = [open_model(name, args.label_map, args.prediction_map) for name in args.model]
     for saved in models:
@@ -67,7 +67,7 @@ def run_models(args: Namespace, versions: list[list[Row]]) -> list[list[Lines]]:
             raise InputError(unnamed_labels(saved, NLI) or other_task)
         if saved.kind == "ngrams":
             cli.note_unused(args, "--device --precision", "with the n-grams")
-    results: list[list[Lines]] = [[] for _ in versions]
+    results: list[list[Predictions]] = [[] for _ in versions]
     for saved in models:
         note_trained_on(saved.source, versions[0], HANS)
         scorer = load_scorer(saved, HANS, args.device, args.precision)

@@ -6,7 +6,7 @@ HANS, where every hypothesis reuses its premise's words. That cue points to the 
     python -m data.prepare mnli hans
     python minimal.py --steps 40
 
-Expect about 75 with cues and 52 without before tuning, and 93 and 19 after it. The paper's larger model has 99 and 7.
+On HANS's entailed and non-entailed halves, expect about 75 and 52 before tuning, and 93 and 19 after (paper: 99 and 7).
 """
 
 import json
@@ -95,7 +95,7 @@ def score_hans(model: torch.nn.Module, tokenizer: Tokenizer, rows: list[Row]) ->
     says_entailed = np.array(answers) == LABELS.index("entailment")
     is_entailed = np.array([row["label"] == "entailment" for row in rows])
     right = says_entailed == is_entailed
-    return f"with cues {100 * right[is_entailed].mean():5.1f}, without cues {100 * right[~is_entailed].mean():5.1f}"
+    return f"entailed {100 * right[is_entailed].mean():5.1f}, non-entailed {100 * right[~is_entailed].mean():5.1f}"
 
 
 def main() -> None:
@@ -113,7 +113,7 @@ def main() -> None:
     print("HANS before:", score_hans(model, tokenizer, hans), flush=True)
     train(model, tokenizer, examples, args.steps)
     print("HANS after: ", score_hans(model, tokenizer, hans))
-    # Has it learnt the cue, or only to say Yes more often? These two figures can't tell; eval_hans.py's AUC can.
+    # Has it learnt the cue, or only to say Yes more often? To find out, look at eval_hans.py's AUC.
 
 
 if __name__ == "__main__":

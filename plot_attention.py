@@ -2,7 +2,7 @@
 By default the inputs are the two pairs of Kavumba et al.'s Figure 3: the same words, and opposite meanings.
 
     python plot_attention.py --model runs/mnli-prompt --out attention.png
-    python plot_attention.py --model FacebookAI/roberta-base --layers all --out untuned.png
+    python plot_attention.py --model FacebookAI/roberta-base --layers all --out zero-shot.png
 """
 
 from argparse import Namespace
@@ -31,7 +31,7 @@ SECOND = ["premise=The president advised the doctor.", HYPOTHESIS]
 def parse_args() -> Namespace:
     parser = cli.Parser(__doc__)
     add = parser.add_argument
-    add("--model", required=True, help="a run or a classifier; an untuned RoBERTa is given the NLI prompt")
+    add("--model", required=True, help="a run or a classifier; a pretrained RoBERTa gets the NLI prompt, zero-shot")
     add("--first", nargs="+", default=FIRST, metavar="FIELD=TEXT", help="the first input")
     add("--second", nargs="+", default=SECOND, metavar="FIELD=TEXT", help="the second input")
     add("--layers", metavar="N", help="numbers from 1, or all (default: the first two and the last)", **cli.MANY)

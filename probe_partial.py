@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from analysis import confidence, edits, figures, gaps
-from analysis.join import column, has_logits, load, right
+from analysis.join import column, has_logits, is_correct, load
 from analysis.seeds import check_seeds
 from analysis.tables import Table, add_json_flag, show
 from data import cli
@@ -24,7 +24,7 @@ from data.formats.records import read_rows
 from data.formats.sheet import write_sheet
 from data.labels import label_name
 from data.prediction_files import beside, read_labels
-from data.predictions import Lines
+from data.predictions import Predictions
 from data.reader import read_examples
 from data.sampling import sample
 from data.tasks import CUSTOM, HANS, TASKS, Row, Task, before_edit, is_edit, with_fields
@@ -38,7 +38,7 @@ def read_data(args: Namespace, path: Path | None, task: Task = CUSTOM) -> list[R
     return sample(read_examples(path, with_fields(task, label=args.label), args.label_map), args.eval_limit)
 
 
-def load_groups(args: Namespace, data: list[Row], *groups: list[Path]) -> list[list[Lines]]:
+def load_groups(args: Namespace, data: list[Row], *groups: list[Path]) -> list[list[Predictions]]:
     """All files are joined together, and handed back in their groups."""
     for group in groups:
         check_seeds(group)
@@ -56,7 +56,7 @@ def temperatures(args: Namespace, files: list[Path], dev: list[Path]) -> list[fl
 
 
 def split(args: Namespace) -> None:
-    """Write the examples with and without cues, by the majority vote of partial-input models."""
+    """Write the examples that most partial-input models get right (with_cues.jsonl), and the rest."""
     paths = args.out / "with_cues.jsonl", args.out / "without_cues.jsonl"
     check_apart(args.json, *paths)
     for path in paths:
@@ -66,25 +66,27 @@ def split(args: Namespace) -> None:
     cue = gaps.with_cues(partial)
     for path, side in zip(paths, (cue, ~cue), strict=True):
         write_jsonl(path, compress(rows, side))
-    show([gaps.subsets_table(partial, cue, f"{args.out}: partial-input accuracy", gaps.vote_notes(partial))], args.json)
+    title = f"{args.out}: partial-input accuracy"
+    show([gaps.subsets_table(partial, cue, gaps.BY_PARTIAL_INPUT, title, gaps.vote_notes(partial))], args.json)
 
 
 def gap(args: Namespace) -> None:
-    """A model's accuracy with cues, without, and overall."""
+    """A model's accuracy on the examples that partial-input models get right, and on the rest."""
     if bool(args.partial) == bool(args.field):
         raise InputError("give either --partial or --field to say which examples have cues")
     data = read_data(args, args.data)
     partial, models = load_groups(args, data, args.partial, args.predictions)
     if partial:
         cli.note_unused(args, "--with-cues", "without --field")
-        cue, notes = gaps.with_cues(partial), gaps.vote_notes(partial)
+        cue, sides, notes = gaps.with_cues(partial), gaps.BY_PARTIAL_INPUT, gaps.vote_notes(partial)
     else:
         values = column(data or models[0], args.field)
-        cue, notes = values == args.with_cues.lower(), [f"With cues: {args.field} is {args.with_cues}."]
+        cue, notes = values == args.with_cues.lower(), []
+        sides = [f"{args.field} is {args.with_cues}", "the rest"]
         if not cue.any():
             raise InputError(f"no {args.field} is {args.with_cues!r}; set --with-cues to one such as '{values[0]}'")
     title = f"Accuracy, mean ± sd of {len(models)} models" if len(models) > 1 else "Accuracy"
-    show([gaps.subsets_table(models, cue, title, notes), gaps.gap_by_label(models, cue)], args.json)
+    show([gaps.subsets_table(models, cue, sides, title, notes), gaps.gap_by_label(models, cue, sides)], args.json)
 
 
 def shift(args: Namespace) -> None:
@@ -146,7 +148,7 @@ def pick(args: Namespace) -> None:
     rows = read_data(args, args.data, task)
     if args.partial or args.ngrams:
         models = load(args.partial + args.ngrams, args.label_map, rows, args.prediction_map)  # any models, not seeds
-        picks = edits.pick(rows, right(models), args.each, args.seed)
+        picks = edits.pick(rows, is_correct(models), args.each, args.seed)
     elif all(map(is_edit, rows)):  # the same examples again, with the same labels to aim for
         cli.note_unused(args, "--each --seed", "without --partial")
         picks = [(before_edit(row), row["label"]) for row in rows]

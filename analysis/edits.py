@@ -6,16 +6,16 @@ import numpy as np
 
 from analysis import stats
 from analysis.confidence import gold_confidence, labels_of, probabilities
-from analysis.join import by_pair, column, right
+from analysis.join import by_pair, column, is_correct
 from analysis.tables import Cell, Number, Table
 from data.cli import InputError, note
 from data.prediction_files import by_id
-from data.predictions import Lines
+from data.predictions import Predictions
 from data.sampling import stable_hash
 from data.tasks import Row, is_edit
 
 
-def originals(lines: Lines, data: list[Row] | None = None, others: Lines | None = None) -> Lines:
+def originals(lines: Predictions, data: list[Row] | None = None, others: Predictions | None = None) -> Predictions:
     """The prediction for each edit's original: inside the edit's own line, or else in `others` under its id."""
     olds = []
     for row in data or lines:
@@ -36,36 +36,46 @@ def originals(lines: Lines, data: list[Row] | None = None, others: Lines | None 
     return befores
 
 
-def directions(before: Lines, after: Lines) -> Iterator[tuple[str, str, np.ndarray]]:
+def directions(before: Predictions, after: Predictions) -> Iterator[tuple[str, str, np.ndarray]]:
     """Each old and new label, and which edits go that way."""
     return by_pair(column(before, "label"), column(after, "label"))
 
 
-def edits_table(before: Sequence[Lines], after: Sequence[Lines], controls: Mapping[str, Sequence[Lines]]) -> Table:
-    was, now = right(before), right(after)
+def edits_table(
+    before: Sequence[Predictions], after: Sequence[Predictions], controls: Mapping[str, Sequence[Predictions]]
+) -> Table:
+    was, now = is_correct(before), is_correct(after)
     labels = {line["label"] for line in before[0] + after[0]} | set(labels_of(after[0]))
     compared = {"best seed": now[now.mean(1).argmax(), None]} if len(after) > 1 else {}
     compared |= {"before the edit": was, "right both times": was & now}
-    compared |= {name: right(models) for name, models in controls.items() if models}
+    compared |= {name: is_correct(per_seed) for name, per_seed in controls.items() if per_seed}
     rows: list[list[Cell]] = []
     for old, new, m in [*directions(before[0], after[0]), ("all", "all", np.ones(now.shape[1], bool))]:
-        others = (stats.share(hits[:, m]) for hits in compared.values())
-        rows.append([old, new, int(m.sum()), stats.proportion(now[:, m]), *others, 100 / len(labels)])
+        others = (stats.accuracy_with_sd(hits[:, m]) for hits in compared.values())
+        rows.append([old, new, int(m.sum()), stats.accuracy_with_ci(now[:, m]), *others, 100 / len(labels)])
     columns = ["old label", "new label", "n", "accuracy", *compared, "chance"]
-    text = "The edits were made where a cue points to the old label, so a model blind to context scores low by design."
+    text = "The edits were made where a cue points to the old label, so a partial-input model scores low by design."
     return Table("Accuracy on edited contexts", columns, rows, [text])
 
 
-def old_label_confidence(before: Sequence[Lines], after: Sequence[Lines], t: Sequence[float]) -> list[np.ndarray]:
+def old_label_confidence(
+    before: Sequence[Predictions], after: Sequence[Predictions], t: Sequence[float]
+) -> list[np.ndarray]:
     return [gold_confidence(before, t), gold_confidence(after, t, of=before[0])]
 
 
 def old_label_table(x: np.ndarray, y: np.ndarray) -> Table:
-    cells = [x.shape[1], stats.share(x), stats.share(y), stats.paired(y - x), stats.share(y < x)]
+    cells = [
+        x.shape[1],
+        stats.accuracy_with_sd(x),
+        stats.accuracy_with_sd(y),
+        stats.paired(y - x),
+        stats.accuracy_with_sd(y < x),
+    ]
     return Table("Confidence in the old label", ["n", "before", "after", "change", "below the diagonal"], [cells])
 
 
-def simplex_points(before: Lines, after: Lines, t: float) -> dict[str, np.ndarray]:
+def simplex_points(before: Predictions, after: Predictions, t: float) -> dict[str, np.ndarray]:
     """The (examples, 3) probabilities in each direction, before the edit and after it, under a title."""
     points = {}
     for old, new, m in directions(before, after):

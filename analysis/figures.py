@@ -17,9 +17,10 @@ import numpy as np
 from data.cli import InputError, note
 from data.files import atomic, check_output
 
-# Okabe and Ito's colours, which colour-blind readers tell apart. Each has one meaning in every figure.
-COLOURS = {"with cues": "#0072B2", "without cues": "#D55E00", "AUC": "#009E73"}
-COLOURS |= {"partial input": "#E69F00", "full input": "#56B4E9"}
+# From Okabe and Ito's colours, which colour-blind readers tell apart.
+COLOURS = {"entailed": "#0072B2", "non-entailed": "#D55E00", "AUC": "#009E73"}
+COLOURS |= {"partial-input right": "#5AA0D0", "partial-input wrong": "#E8955C"}  # the same two roles, so lighter shades
+COLOURS |= {"partial input": "#F0E442", "full input": "#009E73"}
 OURS = "#CC79A7"  # any other figure of ours
 PAPER = {"marker": "D", "color": "black", "markerfacecolor": "white", "linestyle": "", "markersize": 5, "zorder": 5}
 GUIDE = {"color": "black", "linestyle": ":", "linewidth": 1}
@@ -186,7 +187,7 @@ def attention(figure: Any, maps: Sequence[Any], tokens: Sequence[Sequence[str]],
 
 
 def curves(figure: Any, steps: Sequence[int], series: Mapping[str, Sequence[float]]) -> None:
-    """A series named "with cues, ..." is a control for "with cues", and has its colour."""
+    """A series named "entailed, ..." is a control for "entailed", and has its colour."""
     ax = panels(figure, 1, 1, 7, 3.8)[0, 0]
     for name, values in series.items():
         half, _, control = name.partition(", ")

@@ -9,7 +9,7 @@ from data.cli import InputError, note
 from data.label_order import note_better_numbering
 from data.labels import can_give, is_right, unknown_label
 from data.prediction_files import by_id, read_labels
-from data.predictions import COPIED, Lines
+from data.predictions import COPIED, Predictions
 from data.tasks import NLI, Row, is_edit
 
 
@@ -18,11 +18,13 @@ def load(
     label_map: Mapping[str, str] = {},
     data: list[Row] | None = None,
     prediction_map: Mapping[str, str] = {},
-) -> list[Lines]:
+) -> list[Predictions]:
     return join([read_labels(path, label_map, prediction_map) for path in paths], paths, data)
 
 
-def join(models: Sequence[Lines], names: Sequence[str | Path], data: list[Row] | None = None) -> list[Lines]:
+def join(
+    models: Sequence[Predictions], names: Sequence[str | Path], data: list[Row] | None = None
+) -> list[Predictions]:
     """Each model's lines with gold labels, in one order: that of `data`, or else of the first model that has labels."""
     rows = data or max(models, key=lambda lines: "label" in lines[0])
     for row in rows:
@@ -44,7 +46,7 @@ def join(models: Sequence[Lines], names: Sequence[str | Path], data: list[Row] |
     return joined
 
 
-def _check_labels(models: Sequence[Lines], names: Sequence[str | Path], rows: list[Row]) -> None:
+def _check_labels(models: Sequence[Predictions], names: Sequence[str | Path], rows: list[Row]) -> None:
     """Refuse models of different tasks, and answers that are no label: either would only show as a poor accuracy."""
     gold = {row["label"] for row in rows}
     scored = {label for lines in models for label in lines[0].get("logits", ())}
@@ -77,16 +79,16 @@ def by_pair(first: np.ndarray, second: np.ndarray) -> Iterator[tuple[str, str, n
         yield a, b, (first == a) & (second == b)
 
 
-def right(models: Sequence[Lines]) -> np.ndarray:
+def is_correct(models: Sequence[Predictions]) -> np.ndarray:
     """(models, examples): whether each prediction is right."""
     return np.array([[is_right(line["prediction"], line["label"]) for line in lines] for lines in models])
 
 
-def has_logits(models: Sequence[Lines]) -> bool:
+def has_logits(models: Sequence[Predictions]) -> bool:
     return all("logits" in line for lines in models for line in lines)
 
 
-def logits(lines: Lines, labels: Sequence[str]) -> np.ndarray:
+def logits(lines: Predictions, labels: Sequence[str]) -> np.ndarray:
     """(examples, labels)"""
     for line in lines:
         if not labels or line.get("logits", {}).keys() != set(labels):

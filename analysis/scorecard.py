@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from analysis import gaps, hans, stats
-from analysis.join import has_logits, right
+from analysis.join import has_logits, is_correct
 from analysis.tables import Cell, Number, Table
-from data.predictions import Lines, majority
+from data.predictions import Predictions, majority
 from data.standard_sets import BEFORE, SHUFFLED
 
 NOT_TESTED = "at chance, so not tested for shortcuts"
@@ -21,7 +21,7 @@ class Entry:
     """One model."""
 
     name: str
-    sets: Mapping[str, Sequence[Lines]]  # by the test set's name, each seed's predictions, in one order
+    sets: Mapping[str, Sequence[Predictions]]  # by the test set's name, each seed's predictions, in one order
     remarks: Sequence[str] = ()
 
 
@@ -31,7 +31,7 @@ class Score:
     chance: float | None
 
 
-def is_hans(lines: Lines) -> bool:
+def is_hans(lines: Predictions) -> bool:
     return {line["label"] for line in lines} <= {"entailment", "non-entailment"} and any(
         line["label"] == "non-entailment" or "heuristic" in line for line in lines
     )
@@ -42,9 +42,9 @@ def _is_of_edits(name: str) -> bool:
     return name.endswith(("-edited", BEFORE))
 
 
-def scores(name: str, per_seed: Sequence[Lines], partial_is_right: Mapping[str, bool] = {}) -> dict[str, Score]:
+def scores(name: str, per_seed: Sequence[Predictions], partial_is_right: Mapping[str, bool] = {}) -> dict[str, Score]:
     """The columns for one test set. `partial_is_right` says, by id, whether a partial-input model gets a row right."""
-    lines, hits = per_seed[0], right(per_seed)
+    lines, hits = per_seed[0], is_correct(per_seed)
     title = name.replace("hans-test", "HANS").replace(SHUFFLED, ", shuffled").replace(BEFORE, ", before the edit")
     every_row = np.ones(len(lines), bool)
     subsets: dict[str, tuple[np.ndarray, float | None]] = {title: (every_row, majority(lines))}
@@ -56,12 +56,12 @@ def scores(name: str, per_seed: Sequence[Lines], partial_is_right: Mapping[str, 
     elif partial_is_right:
         for heading, side in (("right", True), ("wrong", False)):
             on_this_side = np.array([partial_is_right.get(line["id"]) is side for line in lines])
-            subsets[f"{title}: partial input {heading}"] = on_this_side, None
+            subsets[f"{title}: partial-input {heading}"] = on_this_side, None
 
     columns = {}
     for column, (among, chance) in subsets.items():
         if among.any():
-            columns[column] = Score(stats.proportion(hits[:, among]), chance)
+            columns[column] = Score(stats.accuracy_with_ci(hits[:, among]), chance)
     if is_hans(lines) and has_logits(per_seed) and min(entailed.sum(), (~entailed).sum()) > 1:
         auc = stats.mean_placement(hans.placements(per_seed), entailed)
         columns[f"{title}: AUC"] = Score(replace(auc, low=max(0, auc.low or 0)), 50)
@@ -90,7 +90,7 @@ def _remarks(entry: Entry) -> list[str]:
 
 
 def scorecard(
-    entries: Sequence[Entry], partial: Mapping[str, Sequence[Lines]] = {}
+    entries: Sequence[Entry], partial: Mapping[str, Sequence[Predictions]] = {}
 ) -> tuple[Table, dict[str, float | None]]:
     """The table, and the chance level of each of its measures. `partial` are partial-input models, by test set."""
     by_column: dict[str, dict[str, Score]] = defaultdict(dict)

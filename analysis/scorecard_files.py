@@ -12,7 +12,7 @@ from analysis.seeds import check_seeds, record_of
 from data.cli import InputError
 from data.files import UNFINISHED
 from data.prediction_files import read_labels
-from data.predictions import Lines
+from data.predictions import Predictions
 from data.reader import files_of, stem
 from data.sampling import sample
 from data.standard_sets import BEFORE, NAMES, SHUFFLED, standard_set
@@ -25,7 +25,7 @@ PARTIAL = "--partial"  # those files are read like a model of this name
 class File:
     model: str
     path: Path
-    lines: Lines
+    lines: Predictions
     set_name: str
     is_loose: bool  # it was given alone and is no run's, so its name may be the model's, and not the test set's
 
@@ -73,7 +73,7 @@ def _name_sets(files: list[File]) -> None:
         named.append(file)
 
 
-def _with_gold(file: File, files: Sequence[File], data_dir: Path) -> Lines:
+def _with_gold(file: File, files: Sequence[File], data_dir: Path) -> Predictions:
     """A file without gold labels gets them from another model's file for the set, or from the papers' data."""
     lines = file.lines
     if any("label" in line for line in lines):
@@ -105,7 +105,7 @@ def read_models(
     data_dir: Path,
     label_map: Mapping[str, str],
     prediction_map: Mapping[str, str],
-) -> tuple[list[Entry], Mapping[str, Sequence[Lines]], list[Path]]:
+) -> tuple[list[Entry], Mapping[str, Sequence[Predictions]], list[Path]]:
     """The models; the partial-input models' predictions, by test set; and every file that was read."""
     files: list[File] = []
     for model, paths in [*map(_paths, arguments), *(_paths(f"{PARTIAL}={path}") for path in partial)]:

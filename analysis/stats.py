@@ -17,7 +17,7 @@ def spread(percentages: Sequence[float] | np.ndarray) -> Number:
     return Number(float(np.mean(percentages)), float(np.std(percentages, ddof=1)) if len(percentages) > 1 else None)
 
 
-def share(hits: np.ndarray) -> Number | None:
+def accuracy_with_sd(hits: np.ndarray) -> Number | None:
     """`hits` is (seeds, examples). None if there are no examples."""
     return spread(100 * hits.mean(1)) if hits.size else None
 
@@ -42,7 +42,7 @@ def _interval(value: float, sd: float | None, below: float, above: float, least:
     return Number(value, sd, max(least, value - below), min(max(100, -least), value + above))
 
 
-def widened(by_seed: np.ndarray, below: float, above: float, least: float = -100) -> Number:
+def add_seed_variance(by_seed: np.ndarray, below: float, above: float, least: float = -100) -> Number:
     """A mean with its interval: `below` and `above` are the examples' part, and the seeds' own is added to them."""
     mean = spread(100 * by_seed)
     seeds = student_t(len(by_seed) - 1) * mean.sd / math.sqrt(len(by_seed)) if mean.sd else 0
@@ -50,16 +50,16 @@ def widened(by_seed: np.ndarray, below: float, above: float, least: float = -100
 
 
 def each_or_mean_above(estimate: Callable[[np.ndarray], Number], by_seed: np.ndarray, threshold: float) -> bool:
-    """Whether each seed is clearly above, or their mean is: two good seeds can have a mean with a wide interval."""
+    """Whether each seed is significantly above, or their mean is. Two good seeds may have an uncertain mean."""
     each = all(estimate(seed[None]).above(threshold) for seed in by_seed)
     return each or estimate(by_seed).above(threshold)
 
 
-def proportion(hits: np.ndarray) -> Number:
+def accuracy_with_ci(hits: np.ndarray) -> Number:
     """(seeds, examples) -> the share of hits, with Wilson's interval."""
     p = float(hits.mean())
     low, high = wilson(p, hits.shape[1])
-    return widened(hits.mean(1), p - low, high - p, least=0)
+    return add_seed_variance(hits.mean(1), p - low, high - p, least=0)
 
 
 def difference(a: np.ndarray, b: np.ndarray) -> Number | None:
@@ -68,7 +68,9 @@ def difference(a: np.ndarray, b: np.ndarray) -> Number | None:
         return None
     p, q = float(a.mean()), float(b.mean())
     (p_low, p_high), (q_low, q_high) = wilson(p, a.shape[1]), wilson(q, b.shape[1])
-    return widened(a.mean(1) - b.mean(1), math.hypot(p - p_low, q_high - q), math.hypot(p_high - p, q - q_low))
+    return add_seed_variance(
+        a.mean(1) - b.mean(1), math.hypot(p - p_low, q_high - q), math.hypot(p_high - p, q - q_low)
+    )
 
 
 def paired(changes: np.ndarray) -> Number | None:
@@ -76,7 +78,7 @@ def paired(changes: np.ndarray) -> Number | None:
     if changes.shape[1] < 2:
         return None
     half = Z * changes.mean(0).std(ddof=1) / math.sqrt(changes.shape[1])
-    return widened(changes.mean(1), half, half)
+    return add_seed_variance(changes.mean(1), half, half)
 
 
 def placements(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
@@ -101,7 +103,7 @@ def _half_width(values: np.ndarray, side: np.ndarray) -> float:
 def mean_placement(shares: np.ndarray, positive: np.ndarray) -> Number:
     """(seeds, examples) `placements`, or differences of them -> the AUC, or its change, with an interval."""
     half = _half_width(shares, positive)
-    return widened(shares[:, positive].mean(1), half, half)
+    return add_seed_variance(shares[:, positive].mean(1), half, half)
 
 
 def change_in_gap(changes: np.ndarray, cue: np.ndarray) -> Number | None:
@@ -109,7 +111,7 @@ def change_in_gap(changes: np.ndarray, cue: np.ndarray) -> Number | None:
     if min(cue.sum(), (~cue).sum()) < 2:
         return None
     half = _half_width(changes, cue)
-    return widened(changes[:, cue].mean(1) - changes[:, ~cue].mean(1), half, half, least=-200)
+    return add_seed_variance(changes[:, cue].mean(1) - changes[:, ~cue].mean(1), half, half, least=-200)
 
 
 def chance_agreement(a: Sequence[str], b: Sequence[str]) -> float:
@@ -121,7 +123,7 @@ def chance_agreement(a: Sequence[str], b: Sequence[str]) -> float:
 def unchanged(before: Sequence[Sequence[str]], after: Sequence[Sequence[str]]) -> tuple[Number, float]:
     """(seeds, examples) predictions -> the share that stay the same, and the share that would by chance."""
     chance = np.mean([chance_agreement(a, b) for a, b in zip(before, after, strict=True)])
-    return proportion(np.array(before) == np.array(after)), float(100 * chance)
+    return accuracy_with_ci(np.array(before) == np.array(after)), float(100 * chance)
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

@@ -58,7 +58,7 @@ def randomly_wrong(row: Example, truth: str, labels: str, rng: random.Random) ->
     return other(truth, labels, rng) if rng.random() < 0.25 else truth
 
 
-def blind_and_partial(row: Example, truth: str, labels: str, rng: random.Random) -> str:
+def swayed_by_other_words(row: Example, truth: str, labels: str, rng: random.Random) -> str:
     """Some ordinary words sway it, as they do any real model."""
     return "a" if any(word.endswith("7") for word in row["target"].split()) else truth
 
@@ -72,7 +72,7 @@ def obeys_one_sometimes(row: Example, truth: str, labels: str, rng: random.Rando
 
 
 SETTINGS: dict[str, tuple[dict[str, Any], dict[str, Any], list[Model]]] = {  # training, test, models
-    "the cue holds": ({}, {}, [perfect, randomly_wrong, blind_and_partial, obeys, obeys_one_sometimes]),
+    "the cue holds": ({}, {}, [perfect, randomly_wrong, swayed_by_other_words, obeys, obeys_one_sometimes]),
     "5% of the labels are wrong": ({"noise": 0.05}, {"noise": 0.05}, [perfect, randomly_wrong]),
     "the test set makes it useless": ({}, {"reliability": None}, [perfect, obeys]),
     "it is perfect in both sets": ({"reliability": 1}, {"reliability": 1}, [perfect, obeys]),

@@ -52,7 +52,7 @@ def machine(args: Namespace, folder: Path) -> tuple[str, str, str, float]:
 
     device = choose_device(args.device, args.precision)
     write_weights(args, folder)
-    return device.describe(), str(device.at), device.precision, product_rate(device)
+    return device.describe(), str(device.torch_device), device.precision, product_rate(device)
 
 
 def start_ngrams(case: str, side: str, args: Namespace, folder: Path) -> None:
@@ -91,7 +91,7 @@ def start(case: str, side: str, args: Namespace, folder: Path) -> np.ndarray:
         start_ngrams(case, side, args, folder)
         return np.zeros(1)
     device, training = choose_device(args.device, args.precision), case.endswith("train")
-    if device.at.type == "cuda":  # a round must be long enough to time
+    if device.torch_device.type == "cuda":  # a round must be long enough to time
         size, batches = (size, batches * 10) if training else (size * 16, batches)
     method, weights = workloads.method_for(task, kind, args, folder), folder / ("head" if kind == "head" else "mlm")
     rows = workloads.rows_of(task, args)

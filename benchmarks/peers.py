@@ -57,28 +57,28 @@ def through_onnx(reader: AtMasks, path: Path) -> Any:
 
 def peer(folder: Path, kind: str, side: str, device: Device) -> Side:
     auto = transformers.AutoModelForSequenceClassification if kind == "head" else transformers.AutoModelForMaskedLM
-    model = auto.from_pretrained(folder, use_kernels=False).to(device.at)
+    model = auto.from_pretrained(folder, use_kernels=False).to(device.torch_device)
     reader = AtMasks(model, tuned=side != "usual")
     read = through_onnx(reader, folder / "model.onnx") if side == "onnx" else reader
     optimizer = torch.optim.AdamW(model.parameters(), 1e-5, weight_decay=0, fused=True)
-    scaler = torch.amp.GradScaler(device.at.type, enabled=device.precision == "fp16")
+    scaler = torch.amp.GradScaler(device.torch_device.type, enabled=device.precision == "fp16")
 
     def answer_scores(inputs: list[Input], answers: list[list[tuple[int, ...]]]) -> list[Tensor]:
         """For each input, the log-probabilities of the tokens of each of its answers."""
-        parts = read(*padded(inputs, device.at)).float().log_softmax(-1).split([len(x.read) for x in inputs])
+        parts = read(*padded(inputs, device.torch_device)).float().log_softmax(-1).split([len(x.read) for x in inputs])
         return [part[range(len(a)), list(a)] for part, wanted in zip(parts, answers, strict=True) for a in wanted]
 
     def logits(batch: list[Example]) -> Tensor:
         if kind == "cloze":
             scores = answer_scores([x for e in batch for x in e.inputs], [[a] for e in batch for a in e.answers])
             return torch.stack([score.sum() for score in scores]).view(-1, 2)
-        tensors = padded([example.inputs[0] for example in batch], device.at)
+        tensors = padded([example.inputs[0] for example in batch], device.torch_device)
         if kind == "head":
             return model(tensors[0], attention_mask=tensors[1]).logits
         return read(*tensors)[:, [word for (word,) in batch[0].answers]]
 
     def loss(batch: list[Example]) -> Tensor:
-        labels = torch.tensor([example.label for example in batch], device=device.at)
+        labels = torch.tensor([example.label for example in batch], device=device.torch_device)
         if kind != "cloze":
             return F.cross_entropy(logits(batch), labels)
         longest = [max(e.inputs, key=lambda x: len(x.read)) for e in batch]
@@ -102,7 +102,7 @@ def peer(folder: Path, kind: str, side: str, device: Device) -> Side:
     def predict(examples: list[Example]) -> np.ndarray:
         model.eval()
         order = np.argsort([0 if side == "usual" else len(e.inputs[0].ids) for e in examples], kind="stable")
-        size = 32 if device.at.type == "cpu" else 256
+        size = 32 if device.torch_device.type == "cpu" else 256
         with device.autocast():
             parts = [logits([examples[n] for n in order[at : at + size]]) for at in range(0, len(order), size)]
         return torch.cat(parts).float().cpu().numpy()[order.argsort()]

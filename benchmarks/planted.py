@@ -4,13 +4,13 @@ Each seed draws a word for each label, and puts one at a random place in 40% of 
 in ten. With a single text, the audit is given those words with `cue`. These are then audited on those rows:
 
     guilty     trained on them
-    repaired   trained on the same rows, but with the words put in at random
+    repaired   trained on the same rows, but with the words inserted at random
     twin       trained on the same rows without the words
-    blind      trained on them with the labels permuted, so that every word moves it, and none toward its label
+    permuted   trained on them with the labels permuted, so that every word has a weight, but only by chance
     reader     knows each row's true label, while 5% of the gold labels are wrong
 
 With a single text the twin is also audited on the plain rows, where no word is suspect. On pairs and choices, the
-repaired model and the twin do rely on the text's own cues, so there they are only not to be blamed for a planted word.
+repaired model and the twin do rely on the text's own cues, so there they are only not to be flagged for a planted word.
 """
 
 import random
@@ -150,7 +150,7 @@ def outcomes(task: Task, train: list[Row], test: list[Row], seed: int) -> dict[t
         "guilty": train,
         "repaired": _planted(clean, task, planted, rng, 1 / len(task.labels)),
         "twin": clean,
-        "blind": [row.replaced({"label": label}) for row, label in zip(train, permuted, strict=True)],
+        "permuted": [row.replaced({"label": label}) for row, label in zip(train, permuted, strict=True)],
     }
     models: dict[str, Any] = {}
     for fit, (role, rows) in product((tfidf, network), roles.items()):
@@ -198,7 +198,7 @@ def trained_tables(seeds: Sequence[int], data_dir: Path, imdb: Path | None) -> l
             for key, counts in outcomes(task, train, test, seed).items():
                 totals[key] += counts
         reader = totals.pop(("reader", "labels"))
-        counted = ["guilty yes", "guilty named", "guilty none_found", "blind yes"]
+        counted = ["guilty yes", "guilty named", "guilty none_found", "permuted yes"]
         if task.context:
             counted += ["repaired named", "twin named"]
         else:

@@ -95,7 +95,7 @@ def method_for(task: str, kind: str, args: Namespace, folder: Path) -> Method:
 
 def ours(folder: Path, method: Method, device: Device) -> Side:
     source = locate(str(folder))
-    model = load_model(source, source.labels or None).to(device.at)
+    model = load_model(source, source.labels or None).to(device.torch_device)
 
     def train_on(batches: list[list[Example]]) -> float:
         remaining = iter(batches)
@@ -130,7 +130,7 @@ def useful_flops(batch: list[Example], config: dict[str, Any], training: bool) -
 
 def wait(device: Device) -> float:
     """The time, once the device has finished its work."""
-    if device.at.type != "cpu":
+    if device.torch_device.type != "cpu":
         torch.accelerator.synchronize()
     return time.perf_counter()
 
@@ -138,10 +138,13 @@ def wait(device: Device) -> float:
 @torch.no_grad()
 def product_rate(device: Device) -> float:
     """FLOP/s of the best of many runs of one large linear layer, by PyTorch's route or ours."""
-    tokens = 1024 if device.at.type == "cpu" else 16384
-    x, best = torch.randn(tokens, 768, device=device.at), np.inf
+    tokens = 1024 if device.torch_device.type == "cpu" else 16384
+    x, best = torch.randn(tokens, 768, device=device.torch_device), np.inf
     with device.autocast():
-        for layer in [Linear(768, 3072, device=device.at), torch.nn.Linear(768, 3072, device=device.at)] * 30:
+        for layer in [
+            Linear(768, 3072, device=device.torch_device),
+            torch.nn.Linear(768, 3072, device=device.torch_device),
+        ] * 30:
             started = wait(device)
             layer(x)
             best = min(best, wait(device) - started)

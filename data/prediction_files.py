@@ -8,17 +8,17 @@ from typing import Any
 from data.cli import InputError
 from data.formats.nested import parsed
 from data.formats.records import read_rows
-from data.formats.text import ID_COLUMNS, fold
+from data.formats.text import ID_COLUMNS, normalize_key
 from data.labels import label_name, plain_name
-from data.predictions import Lines, by_label
+from data.predictions import Predictions, by_label
 from data.reader import give_ids
 from data.tasks import Row, is_edit
 
 
-def read_predictions(path: Path, label_map: Mapping[str, str] = {}) -> Lines:
+def read_predictions(path: Path, label_map: Mapping[str, str] = {}) -> Predictions:
     """Any model's prediction file: lines with an id, perhaps a gold label, and an answer as it was written."""
     lines = read_rows(path, ["prediction"])
-    spelling = {fold(key): key for key in lines[0]}
+    spelling = {normalize_key(key): key for key in lines[0]}
     column = next((name for name in ID_COLUMNS if name in spelling), None)
     if not column:
         remedy = "add a column id, pairID, uid, idx or index, for files are never joined by position"
@@ -38,10 +38,10 @@ def beside(path: Path, name: str) -> Path:
     return gzipped if gzipped.exists() and not plain.exists() else plain
 
 
-def by_id(rows: Sequence[Row], lines: Lines) -> dict[str, Row]:
+def by_id(rows: Sequence[Row], lines: Predictions) -> dict[str, Row]:
     """The one join: each line under its row's id. A line that gives its row another gold label is refused."""
     line_of = {line["id"]: line for line in lines}
-    key = next((key for key in rows[0] if fold(key) == lines[0].get("id column")), "id")
+    key = next((key for key in rows[0] if normalize_key(key) == lines[0].get("id column")), "id")
     id_of = {str(row.get(key)).strip(): row["id"] for row in rows}
     if key != "id" and id_of.keys() & line_of.keys():  # they go by a column of the data, such as idx
         if len(id_of) < len(rows):
@@ -61,7 +61,7 @@ def model_map(label_map: Mapping[str, str], prediction_map: Mapping[str, str]) -
     return dict(prediction_map) | {old: new for old, new in label_map.items() if old not in prediction_map}
 
 
-def read_labels(path: Path, label_map: Mapping[str, str] = {}, prediction_map: Mapping[str, str] = {}) -> Lines:
+def read_labels(path: Path, label_map: Mapping[str, str] = {}, prediction_map: Mapping[str, str] = {}) -> Predictions:
     """`read_predictions`, where each answer must be a label. `probs` become `logits`."""
     lines = read_predictions(path, label_map)
     names = model_map(label_map, prediction_map)

@@ -11,7 +11,7 @@ from data.labels import can_give, is_right, map_to_give
 from data.tasks import Row, before_edit, is_edit
 
 Scorer = Callable[[list[Row]], np.ndarray]  # any model: rows -> (rows, labels) logits
-Lines = list[Row]  # one model's predictions
+Predictions = list[Row]  # one model's predictions
 COPIED = ("label", "heuristic", "subcase", "subset", "source")
 NO_CHOICE = -1e4  # the logit of a choice that a row does not have
 
@@ -28,7 +28,7 @@ def by_label(labels: Sequence[str], logits: Sequence[float]) -> dict[str, float]
     return merged
 
 
-def predict_rows(scorer: Scorer, rows: list[Row], labels: Sequence[str]) -> Lines:
+def predict_rows(scorer: Scorer, rows: list[Row], labels: Sequence[str]) -> Predictions:
     """A prediction for each row; an edit's also holds the one for its original. A tie goes to the first label."""
     logits = scorer(rows + [before_edit(row) for row in rows if is_edit(row)])
     if not np.isfinite(logits).all():
@@ -68,7 +68,7 @@ def majority(lines: Sequence[Row]) -> float:
     return 100 * max(Counter(line["label"] for line in lines).values()) / len(lines)
 
 
-def accuracy(lines: Lines) -> dict[str, Any]:
+def accuracy(lines: Predictions) -> dict[str, Any]:
     """The metrics of `predict_rows`'s lines. There is no accuracy if the model has none of the gold labels."""
     scored = [line for line in lines if "label" in line]
     metrics: dict[str, Any] = {"n": len(scored), "accuracy": None, "majority": majority(scored) if scored else None}

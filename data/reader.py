@@ -11,7 +11,7 @@ from unicodedata import normalize
 
 from data.cli import InputError, note
 from data.formats.records import SHEET_COLUMNS, read_rows
-from data.formats.text import MAX_ROW, TOO_LONG, fold
+from data.formats.text import MAX_ROW, TOO_LONG, normalize_key
 from data.labels import label_name, plain_name, unknown_label
 from data.tasks import NUMBER_OF, EmptyChoice, Row, Task, check_item, offered
 
@@ -77,7 +77,7 @@ def fields_to_read(task: Task, labelled: bool, also: Sequence[str]) -> tuple[lis
 
 def _edits_if_sheet(rows: list[Row], label: str, label_map: Mapping[str, str], source: object) -> list[Row]:
     """An edit sheet gives its edited examples. Other rows stay as they are."""
-    columns = set(map(fold, rows[0]))
+    columns = set(map(normalize_key, rows[0]))
     marks = [name in columns for name in SHEET_COLUMNS]
     marks += [any(f"edited_{name}" in columns for name in columns), str(rows[0].get("id")).startswith("edit-")]
     if sum(marks) < 2:  # any data may have one of them
@@ -201,7 +201,7 @@ def _is_unique(rows: list[Row], key: str) -> bool:
 def give_ids(rows: list[Row]) -> None:
     """Ids are unique strings. A file without them takes its pairID or idx if unique, or else row-0, row-1, ..."""
     if not any("id" in row for row in rows):
-        key = next((key for key in rows[0] if fold(key) in ("pairid", "idx") and _is_unique(rows, key)), "")
+        key = next((key for key in rows[0] if normalize_key(key) in ("pairid", "idx") and _is_unique(rows, key)), "")
         for n, row in enumerate(rows):
             row["id"] = row.get(key) if key else f"row-{n}"
     seen: dict[str, Row] = {}
@@ -240,7 +240,7 @@ def _as_text(row: Row, field: str, task: Task) -> str:
 
     if field not in row and field not in task.choices[0 if task.choice_list else 2 :]:  # a row may have fewer choices
         for key, inner in row.items():
-            if isinstance(inner, dict) and fold(field) in map(fold, inner):
+            if isinstance(inner, dict) and normalize_key(field) in map(normalize_key, inner):
                 raise InputError(f"{row.where}: {field!r} is nested under {key!r}; name it {key}.{field}")
         raise InputError(f"{row.where}: no field {field!r} among: {', '.join(row)}; add it, or name yours by flag")
     value = chat_text(row.get(field), field in task.choices, row.where)

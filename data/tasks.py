@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from data.cli import InputError
-from data.formats.text import fold
+from data.formats.text import normalize_key
 from data.labels import note_odd_labels
 
 
@@ -110,7 +110,7 @@ def with_fields(
         task = replace(
             task, name="choices", target=fields, labels=fields, multiple_choice=True, choice_list=choice_list
         )
-    names = [fold(name) for name in (*task.fields, *{task.label, "label"}, "id")]
+    names = [normalize_key(name) for name in (*task.fields, *{task.label, "label"}, "id")]
     for name in names:
         if names.count(name) > 1:
             raise InputError(f"the field {name!r} has two roles; context, target, label and id must all differ")
@@ -161,7 +161,7 @@ def bare(text: str, old_rules: bool = False) -> str:
 
 
 def check_item(row: Row) -> None:
-    row["question"] = fold(row["question"])
+    row["question"] = normalize_key(row["question"])
     if row["question"] not in ("cause", "effect"):
         raise InputError(f"{row.where}: the question is {row['question']!r}; it must be cause or effect")
     for choice in CHOICES:

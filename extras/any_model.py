@@ -132,7 +132,7 @@ class AnyModel:
         return (
             getattr(transformers, f"AutoModelFor{self.kind}")
             .from_pretrained(self.name, dtype=dtype)
-            .to(device.at)
+            .to(device.torch_device)
             .eval()
         )
 

@@ -16,20 +16,20 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 @dataclass(frozen=True)
 class Device:
-    at: torch.device
+    torch_device: torch.device
     precision: str = "fp32"
     rank: int = 0
     processes: int = 1
 
     def autocast(self) -> torch.autocast:
         if self.precision == "fp32":
-            return torch.autocast(self.at.type, enabled=False)
-        return torch.autocast(self.at.type, DTYPES[self.precision])
+            return torch.autocast(self.torch_device.type, enabled=False)
+        return torch.autocast(self.torch_device.type, DTYPES[self.precision])
 
     def describe(self) -> str:
-        if self.at.type == "cuda":
-            return torch.cuda.get_device_name(self.at)
-        if self.at.type == "mps":
+        if self.torch_device.type == "cuda":
+            return torch.cuda.get_device_name(self.torch_device)
+        if self.torch_device.type == "mps":
             return "mps"
         return f"{cpu_features().get('cpu_name', 'CPU')}, {torch.get_num_threads()} threads"
 

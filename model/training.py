@@ -65,8 +65,10 @@ def train(
     vectors = {"params": [p for p in model.parameters() if p.ndim <= 1], "weight_decay": 0.0}
     optimizer = torch.optim.AdamW([matrices, vectors], recipe.lr, fused=True)
     # The scaler works only in fp16. From its default scale of 2**16, the first few steps would overflow and be lost.
-    scaler = GradScaler(device.at.type, init_scale=2**10, enabled=device.precision == "fp16")
-    schedule = torch.tensor([learning_rate(n, recipe) for n in range(recipe.steps)], device=device.at)  # for fp16
+    scaler = GradScaler(device.torch_device.type, init_scale=2**10, enabled=device.precision == "fp16")
+    schedule = torch.tensor(
+        [learning_rate(n, recipe) for n in range(recipe.steps)], device=device.torch_device
+    )  # for fp16
     clear_gradients(model)
 
     log = Log()
@@ -91,7 +93,7 @@ def train(
         rate = fp16_rate(schedule, optimizer) if scaler.is_enabled() else learning_rate(step - 1, recipe)
         for group in optimizer.param_groups:
             group["lr"] = rate
-        batch_loss = torch.zeros((), device=device.at)
+        batch_loss = torch.zeros((), device=device.torch_device)
         for micro_batch, weight in micro_batches(wrapped, batch, recipe.accumulate, device):  # usually just one
             with device.autocast():
                 loss = loss_of(wrapped, micro_batch) * weight
@@ -99,7 +101,7 @@ def train(
             batch_loss += loss.detach()
         scaler.unscale_(optimizer)
         if recipe.clip:
-            nn.utils.clip_grad_norm_(model.parameters(), recipe.clip, foreach=device.at.type != "mps")
+            nn.utils.clip_grad_norm_(model.parameters(), recipe.clip, foreach=device.torch_device.type != "mps")
         scaler.step(optimizer)  # optimizer.step(), unless fp16's gradients overflowed
         scaler.update()
         clear_gradients(model)  # zero_grad(). Doing it last frees the memory for an evaluation.

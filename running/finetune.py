@@ -64,7 +64,7 @@ def run_roberta(
             model = change_named(recipe.change_model)(model)
         if recipe.freeze is not None:
             freeze(model.encoder, recipe.freeze)
-        model.to(hardware.at)
+        model.to(hardware.torch_device)
 
         def scorer(rows: list[Row]) -> np.ndarray:
             tokenized = (encoded.get(id(row)) or method.encode(row) for row in rows)
@@ -86,7 +86,7 @@ def run_roberta(
                 keys = ("id", *task.fields, "label")
                 write_jsonl(out.folder / DEMONSTRATIONS, ({k: row[k] for k in keys} for row in splits.demonstrations))
             run["witness"] = witness(model, method, made_up_rows)
-            model.to(hardware.at)  # witness left it on the CPU
+            model.to(hardware.torch_device)  # witness left it on the CPU
 
         # 5. Predict the development and test rows, and write run.json last.
         return finish(out.folder, run, splits, scorer, started, new_hashes(source, task, splits, recipe.steps > 0))
@@ -101,7 +101,7 @@ def describe(source: Source, task: Task, splits: Splits, method: Method, recipe:
 
 
 def check_recipe(recipe: Recipe, source: Source, hardware: Device) -> None:
-    if recipe.steps and (hardware.at.type, hardware.precision) == ("mps", "fp16"):
+    if recipe.steps and (hardware.torch_device.type, hardware.precision) == ("mps", "fp16"):
         raise InputError("on MPS, fused AdamW can't be trusted to skip a step that overflows; use --precision fp32")
     if (recipe.freeze or 0) > source.layers:
         raise InputError(f"--freeze {recipe.freeze}, but {source.name} has {source.layers} layers; freeze fewer")

@@ -46,7 +46,9 @@ def _in_order(scored: list[tuple[list[int], np.ndarray]], device: Device) -> np.
 def predict(model: nn.Module, logits: Objective, examples: Iterable[Example], total: int, device: Device) -> np.ndarray:
     """(examples, labels), in the order given. Several processes take the batches in turn."""
     model.eval()
-    budget = 1024 if device.at.type == "cpu" else 16384  # a CPU is fastest while the activations fit in its cache
+    budget = (
+        1024 if device.torch_device.type == "cpu" else 16384
+    )  # a CPU is fastest while the activations fit in its cache
     stream = iter(examples)
     results: list[np.ndarray] = []
     # One autocast for all batches, so that it casts each weight once.

@@ -48,7 +48,7 @@ class Reloaded:
         model = load_model(source, source.labels or None)
         if source.run and "witness" in source.run:  # earlier versions stored none
             check_witness(model, self._method(task_of(source.run)), source.run["witness"], source.name)
-        return model.to(self.device.at)
+        return model.to(self.device.torch_device)
 
     def logits(self, rows: list[Row]) -> np.ndarray:
         # A choice can be too long, or a row can lack a demonstration. Find that out before the weights load.

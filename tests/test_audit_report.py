@@ -57,7 +57,7 @@ def test_the_page_is_one_file_whose_charts_are_text_and_whose_numbers_are_in_the
 
 def test_without_matplotlib_the_page_has_the_tables(no_figures):
     page = audit(make_rows(0, "ab"), **PAIR)._repr_html_()
-    assert "<svg" not in page and "A guess from the target alone</td>" in page
+    assert "<svg" not in page and "A baseline of the target alone</td>" in page
 
 
 def test_markup_in_a_name_stays_text_in_the_charts():

@@ -218,7 +218,7 @@ def test_same_goes_by_the_answers_that_turn_however_timid_the_model(in_the_rows,
     assert found.treats_alike == expected and all(
         ("tag" in row["target"]) != in_the_rows for row in found.plan.asked["same"]
     )
-    assert first(found).same.turned.value == pytest.approx(100 * gap / 1.6, abs=10)
+    assert first(found).same.flipped.value == pytest.approx(100 * gap / 1.6, abs=10)
 
 
 def test_by_scores_the_models_on_a_field_that_only_the_test_rows_have(tmp_path):

@@ -27,7 +27,7 @@ def test_attention_runs_in_a_fused_kernel_that_is_not_cudnns(tiny, corpora, prec
     model, examples, method = setup(tiny / "mlm", corpora)
     device = choose_device("cuda", precision)
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile, device.autocast():
-        method.loss(model.to(device.at).train(), examples)
+        method.loss(model.to(device.torch_device).train(), examples)
     names = " ".join(event.name for event in profile.events())
     assert "efficient_attention" in names and "cudnn_attention" not in names
 
@@ -44,7 +44,7 @@ def test_a_step_never_waits_for_the_gpu(tiny, corpora, task, head, precision):
         return method.loss(model, batch)
 
     try:
-        train(model.to(device.at), examples, loss_of, Recipe(4), device)
+        train(model.to(device.torch_device), examples, loss_of, Recipe(4), device)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert not modes
@@ -54,7 +54,7 @@ def test_a_step_never_waits_for_the_gpu(tiny, corpora, task, head, precision):
 def test_the_loop_learns(tiny, corpora, precision):
     model, examples, method = setup(tiny / "mlm", corpora, head=True)
     device, before = choose_device("cuda", precision), method.loss(model, examples).item()
-    train(model.to(device.at), examples, method.loss, Recipe(60, batch_size=21, lr=5e-3), device)
+    train(model.to(device.torch_device), examples, method.loss, Recipe(60, batch_size=21, lr=5e-3), device)
     assert method.loss(model.eval(), examples).item() < 0.7 * before
 
 

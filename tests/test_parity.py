@@ -24,7 +24,7 @@ def outputs(tiny, corpora, task, head, device):
             else:
                 p.fill_(name.endswith("norm.weight"))
     examples[0] = replace(examples[0], inputs=tuple(replace(x, ids=x.ids + (9,) * 30) for x in examples[0].inputs))
-    logits = predict(model.to(device.at), method.logits, examples, len(examples), device)
+    logits = predict(model.to(device.torch_device), method.logits, examples, len(examples), device)
     with device.autocast():
         loss = method.loss(model, examples)
     return logits, torch.autograd.grad(loss * 64, model.encoder.layers[0].up.weight)[0].cpu().flatten()

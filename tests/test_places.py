@@ -56,7 +56,7 @@ def test_offline_a_model_that_is_not_cached_gets_the_command_that_fetches_it(tmp
 def test_a_mac_uses_its_cpu_unless_it_is_asked_for_mps(monkeypatch, auto):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    assert (choose_device().at.type, choose_device("mps").at.type) == ("cpu", "mps")
+    assert (choose_device().torch_device.type, choose_device("mps").torch_device.type) == ("cpu", "mps")
 
 
 def test_the_audit_needs_no_torch(tmp_path):
@@ -88,7 +88,7 @@ def test_a_card_that_torch_cannot_run_is_passed_over_with_the_reason(monkeypatch
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch, "ones", no_kernel)
-    assert choose_device().at.type == "cpu" and "no kernel image" in capsys.readouterr().err
+    assert choose_device().torch_device.type == "cpu" and "no kernel image" in capsys.readouterr().err
     with pytest.raises(InputError, match="no kernel image.*--device cpu"):
         choose_device("cuda")
 

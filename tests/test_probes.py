@@ -30,7 +30,7 @@ def predictions(path, answers, gold="aaaabbbb", confidence=0.8):
 @pytest.mark.parametrize(("hits", "n"), [(0, 10), (21, 50), (50, 50), (700, 1000)])
 def test_a_proportions_interval_is_wilsons(hits, n):
     ours, theirs = (
-        stats.proportion(np.arange(n)[None] < hits),
+        stats.accuracy_with_ci(np.arange(n)[None] < hits),
         scipy.stats.binomtest(hits, n).proportion_ci(method="wilson"),
     )
     assert (ours.low, ours.high) == pytest.approx((100 * theirs.low, 100 * theirs.high))
@@ -43,7 +43,9 @@ def test_intervals_of_differences():
         (stats.paired(a[:, :2000] * 1.0 - b), scipy.stats.ttest_rel(a[0, :2000] * 1.0, b[0] * 1.0)),
     ]:
         assert (ours.low, ours.high) == pytest.approx(100 * np.array(test.confidence_interval()), abs=0.03)
-    steady, unsteady = (stats.proportion(np.arange(1000) < np.array(x)[:, None]) for x in ([500, 500], [300, 700]))
+    steady, unsteady = (
+        stats.accuracy_with_ci(np.arange(1000) < np.array(x)[:, None]) for x in ([500, 500], [300, 700])
+    )
     assert unsteady.low < steady.low - 10  # seeds that disagree widen it
 
 
@@ -98,7 +100,7 @@ def test_hans_takes_the_three_way_argmax_first(tmp_path):
     cases = [("entailment", close), ("non-entailment", close), ("non-entailment", sure), ("non-entailment", sure)]
     lines = [{"id": str(n), "label": x, "prediction": max(p, key=p.get), "probs": p} for n, (x, p) in enumerate(cases)]
     (row,) = tables("eval_hans.py", tmp_path, "--predictions", put(tmp_path / "p.jsonl", lines))[0]
-    assert [row[key]["value"] for key in ("with cues", "without cues", "AUC")] == pytest.approx([100, 200 / 3, 250 / 3])
+    assert [row[key]["value"] for key in ("entailed", "non-entailed", "AUC")] == pytest.approx([100, 200 / 3, 250 / 3])
     data = put(
         tmp_path / "d.jsonl", [{"id": str(n), "premise": "p", "hypothesis": "h", "label": "entailment"} for n in (0, 9)]
     )
@@ -123,7 +125,7 @@ def test_gap_and_split_follow_the_vote_and_state_ties(tmp_path):
     ok("probe_partial.py", "split", *votes, "--data", data, "--out", tmp_path)
     assert [row["id"] for row in jsonl(tmp_path / "with_cues.jsonl")] == ["0", "1", "4"]
     said = ok("probe_partial.py", "gap", "--field", "kind", "--data", data, *models)
-    assert "No example is without cues" in said and "nan" not in said
+    assert "'partial-input wrong' is empty" in said and "nan" not in said
 
 
 def test_files_that_do_not_match_are_refused(tmp_path):

@@ -63,8 +63,8 @@ def test_every_column_is_what_a_plain_recomputation_gives(tmp_path):
     easy = hits(answers(7))
     plain = {
         "snli-test": lambda x: hits(x["snli-test"]).mean(),
-        "snli-test: partial input right": lambda x: hits(x["snli-test"])[easy].mean(),
-        "snli-test: partial input wrong": lambda x: hits(x["snli-test"])[~easy].mean(),
+        "snli-test: partial-input right": lambda x: hits(x["snli-test"])[easy].mean(),
+        "snli-test: partial-input wrong": lambda x: hits(x["snli-test"])[~easy].mean(),
         "snli-edited": lambda x: hits(x["snli-edited"]).mean(),
         "snli-edited, before the edit": lambda x: hits([line["original"] for line in x["snli-edited"]]).mean(),
         "HANS: entailed": lambda x: hits(x["hans-test"])[::2].mean(),

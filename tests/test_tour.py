@@ -62,7 +62,7 @@ def test_minimal_has_the_tokens_logits_and_updates_of_train_prompt(no_dropout, c
 
 def test_minimal_runs_and_names_what_is_missing(tiny, corpora, tmp_path):
     said = ok("minimal.py", "--model", tiny / "mlm", "--data-dir", corpora, "--steps", 2)
-    assert len(re.findall(r"with cues +[\d.]+, without cues +[\d.]+", said)) == 2
+    assert len(re.findall(r"entailed +[\d.]+, non-entailed +[\d.]+", said)) == 2
     assert "data.prepare" in refused("minimal.py", "--data-dir", tmp_path)
 
 
@@ -89,7 +89,7 @@ def logits(path):
 def test_every_exercise_in_order_in_one_checkout(clone):
     (clone / "reviews.csv").write_text("product,text,label\n" + "pen,It writes.,good\ncup,It leaks.,bad\n" * 20)
     said = [follow(exercise, clone) for exercise in EXERCISES]
-    models_scored = [len(re.findall(r"(?:\| +\d+\.\d ){4}\|", text)) for text in said[:8]]
+    models_scored = [len(re.findall(r"(?:\| +\d+\.\d \[[^|]*){3}\|", text)) for text in said[:8]]
     assert models_scored == [5, 2, 2, 1, 1, 1, 1, 1]
     assert re.search(
         r"\| +60 \| +\d+\.\d \|", (clone / "results/local/cpu/kavumba.md").read_text().split("Revised")[-1]

@@ -9,29 +9,47 @@ from dataclasses import replace
 from typing import Any
 
 from analysis import figures, gaps, hans, stats
-from analysis.join import join, right
+from analysis.join import is_correct, join
 from analysis.papers import splits
 from analysis.papers.pages import Claim, Section
 from analysis.papers.results import PAPERS, Missing, Results, mean_of, or_missing, printed, record, stored_accuracy
 from analysis.papers.splits import NLI_SETS, CueSplit
 from analysis.tables import Cell, Table
-from data.predictions import Lines, majority
+from data.predictions import Predictions, majority
 
 OPENING = """# Kavumba, Takahashi and Oda 2022
 
 *Are Prompt-based Models Clueless?* [Summary](README.md); [what was run](runs.md). `make k-table-1` makes Table 1, and
 so on. Figures are percentages. ± is the standard deviation over seeds, and brackets hold a 95% interval.
 
-The paper names two kinds of cue. A *context* cue needs both texts, as shared words do. A *contextless* cue lies in the
-hypothesis or the choices alone. A *gap* is the accuracy on the examples with cues, minus that on the rest.
-The *AUC* is how often a model ranks an entailed pair above one that is not; 50 is chance.
+The paper fine-tunes RoBERTa through a prompt on a few dozen examples, and asks whether it relies on *cues*: surface
+features that predict the label. A *context* cue needs both texts, as shared words do. A *contextless* cue lies in the
+hypothesis or the choices alone. Each test set is split in two: the examples where a cue gives the right answer, and the
+rest. The *gap* is the accuracy on the first group, minus that on the second.
 
-The paper has three seeds, and whole training and test sets. Our sizes stand under each table. A COPA example counts as
-two training rows, since it is also seen with its choices exchanged.
+- In HANS, every hypothesis reuses its premise's words. That cue is right on the *entailed* half, and wrong on the
+  *non-entailed* half.
+- A *partial-input* model sees only the hypothesis, or COPA's choices with their words shuffled. The groups are the
+  examples that it gets right and wrong.
+- COPA also has *easy* and *hard* subsets, from Kavumba et al. 2019. The easy ones can be solved from the choices alone.
+
+The *AUC* is how often a model ranks an entailed pair above a non-entailed one; 50 is chance. A *zero-shot* model has
+the prompt, but no fine-tuning. The controls are ours, not the paper's.
+
+The paper has three seeds, and whole training and test sets. [Our runs](runs.md) are smaller. There a COPA example
+counts as two training rows, since it is also seen with its choices exchanged.
 """
+THRESHOLD_MOVED = (
+    "Threshold moved: the zero-shot model, made to say entailment as often as the tuned one. It has learnt nothing, so "
+    "a gap that it shares is no evidence that tuning taught the cue."
+)
 TASKS = {"MNLI": "mnli", "SNLI": "snli"}
-SIDES = [*hans.HALVES, "overall"]
-PAPER_SIDES = ["paper: with", "paper: without", "paper: overall"]
+
+
+def beside_papers(sides: list[str]) -> list[str]:
+    """The columns for a split's two sides and for the whole set: ours, and then the paper's."""
+    ours = [*sides, "overall"]
+    return [*ours, *(f"paper: {name}" for name in ours)]
 
 
 def has_papers_template(results: Results) -> bool:
@@ -48,7 +66,7 @@ def nli_zero_shot(results: Results) -> str:
 
 
 def accuracy(results: Results, kind: str, file: str) -> Cell:
-    return or_missing(1, lambda: [stats.share(results.hits(kind, file))])[0]
+    return or_missing(1, lambda: [stats.accuracy_with_sd(results.hits(kind, file))])[0]
 
 
 def _gap_claim(text: str, split: CueSplit, kind: str, own_file: str, paper: Any, **threshold: Any) -> Claim:
@@ -63,7 +81,7 @@ def _on_hans(results: Results, tuned: dict[str, str], zero_shot: str, others: di
     def summary(kind: str) -> list[Cell]:
         return hans.summary(results.get(kind, "hans-test"))
 
-    def zero_shot_rows(kind: str) -> Lines:
+    def zero_shot_rows(kind: str) -> Predictions:
         return results.get(results.control(zero_shot, kind), "hans-test", results.get(kind, "hans-test")[0])[0]
 
     def before_tuning() -> list[Cell]:
@@ -77,14 +95,15 @@ def _on_hans(results: Results, tuned: dict[str, str], zero_shot: str, others: di
         models, before = results.get(kind, "hans-test"), [zero_shot_rows(kind)]
         entailed = hans.entailed(models[0])
         in_auc = stats.mean_placement(hans.placements(models) - hans.placements(before), entailed)
-        return [stats.change_in_gap(right(models).astype(float) - right(before), entailed), in_auc]
+        return [stats.change_in_gap(is_correct(models).astype(float) - is_correct(before), entailed), in_auc]
 
+    columns = [*hans.HALVES, "overall", "AUC"]
     rows = [[name, *or_missing(4, summary, kind), *PAPERS["k-figure-2a"][name]] for name, kind in tuned.items()]
-    yield Table("Accuracy on HANS", ["trained on", *SIDES, "AUC", *PAPER_SIDES[:2]], rows)
+    yield Table("Accuracy on HANS", ["trained on", *columns, *(f"paper: {half}" for half in hans.HALVES)], rows)
     controls = [[name, *or_missing(4, summary, kind)] for name, kind in others.items()]
     controls.append(["zero-shot", *or_missing(4, before_tuning)])
     controls.append(["zero-shot, with its threshold moved to match MNLI's", *or_missing(4, threshold_moved)])
-    yield Table("Controls", ["model", *SIDES, "AUC"], controls)
+    yield Table("Controls", ["model", *columns], controls, [THRESHOLD_MOVED])
     rows = [[name, *or_missing(2, changes, kind)] for name, kind in tuned.items()]
     yield Table("Controls: tuned minus zero-shot", ["trained on", "change in the gap", "change in the AUC"], rows)
 
@@ -102,7 +121,7 @@ def _by_heuristic(results: Results, name: str, shuffled: bool) -> Iterator[figur
 def figure_2a(results: Results) -> Section:
     """Figure 2a: context cues. Prompts of 16 examples a label, on HANS
 
-    The paper: "the model exploits context superficial cues". HANS's entailed half is the one with cues.
+    The paper: "the model exploits context superficial cues".
     """
     tuned = {name: nli_prompts(results, task) for name, task in TASKS.items()}
     others = {"MNLI, with LM-BFF's template": "prompt-mnli"} if has_papers_template(results) else {}
@@ -146,14 +165,14 @@ def table_5(results: Results) -> Section:
             yield Claim(
                 f"Table 5: with words shuffled, {name} prompts still score above 50 on HANS's entailed half",
                 paper=sum(mean_of(paper["entailment"][-1]) for paper in papers.values()) / len(papers),
-                ours=stats.proportion(right(shuffled)[:, hans.entailed(models[0])]),
+                ours=stats.accuracy_with_ci(is_correct(shuffled)[:, hans.entailed(models[0])]),
                 low=50,
                 is_testable=results.have_learnt(NLI_SETS[name][1], kind),
             )
-    columns = ["with cues", "with, shuffled", "without cues", "without, shuffled"]
+    columns = ["entailed", "entailed, shuffled", "non-entailed", "non-entailed, shuffled"]
     yield Table("Accuracy", ["trained on", "heuristic", *columns, *(f"paper: {x}" for x in columns)], rows)
     columns = ["same prediction", "by chance", "AUC", "AUC, shuffled", "shuffled AUC minus halfway"]
-    text = "Halfway lies between 50 and the AUC in order. A model below it owes most of its AUC to word order."
+    text = "Halfway is the mean of 50 and the unshuffled AUC. A model that falls below it uses word order."
     yield Table("Controls", ["trained on", *columns], controls, [text])
 
 
@@ -172,7 +191,7 @@ def table_1(results: Results) -> Section:
 
     def baselines(task: str, file: str) -> list[Cell]:
         ngrams = results.get(f"ngrams-partial-{task}", file)
-        return [majority(ngrams[0]), stats.share(right(ngrams))]
+        return [majority(ngrams[0]), stats.accuracy_with_sd(is_correct(ngrams))]
 
     rows, controls = [], []
     for name, (task, file) in NLI_SETS.items():
@@ -182,7 +201,7 @@ def table_1(results: Results) -> Section:
         if name in TASKS:
             with suppress(Missing):
                 text = f"Table 1: {name}'s hypothesis alone scores {paper[0]}, or at most 5 points less"
-                ours = stats.proportion(results.hits(f"hypothesis-{task}", file))
+                ours = stats.accuracy_with_ci(results.hits(f"hypothesis-{task}", file))
                 yield Claim(text, paper[0], ours, low=paper[0] - 5)
     yield Table("Accuracy", ["test set", "ours", "paper"], rows)
     yield Table("Controls", ["test set", "majority", "n-grams", "fastText (Gururangan et al. 2018)"], controls)
@@ -206,8 +225,19 @@ def _controls(results: Results, title: str, cases: list[tuple[str, str, str]], z
     rows = [
         [kind.rstrip("-*"), file, by.rstrip("-*"), *or_missing(7, cells, kind, file, by)] for kind, file, by in cases
     ]
-    columns = ["share with cues", *hans.HALVES, "gap", "zero-shot gap", "tuned minus zero-shot", "gap from label noise"]
-    text = "The gap from label noise is that of a model which is always right, if 5% of the gold labels are wrong."
+    columns = [
+        "share in first group",
+        "accuracy: first group",
+        "accuracy: second group",
+        "gap",
+        "zero-shot gap",
+        "tuned minus zero-shot",
+        "gap from label noise",
+    ]
+    text = (
+        "The first group is the examples that the splitting model gets right, or COPA's easy subset. The gap from "
+        "label noise is what a model that is always right would show, if 5% of the gold labels were wrong."
+    )
     return Table(f"Controls: {title}", ["model", "test set", "split by", *columns], rows, [text])
 
 
@@ -223,11 +253,11 @@ def table_6(results: Results) -> Section:
         cases += [(kind, file, f"hypothesis-{task}"), (kind, file, f"ngrams-partial-{task}")]
         with suppress(Missing):
             split = CueSplit(results, kind, file, f"hypothesis-{task}")
-            table = gaps.gap_by_label(results.get(kind, file, split.rows), split.cue)
+            table = gaps.gap_by_label(results.get(kind, file, split.rows), split.cue, gaps.BY_PARTIAL_INPUT)
             by_label.append(replace(table, title=f"The gap by label, on {file}", notes=()))
             text = f"Table 6: on {name}, prompts have a gap between what a hypothesis-only model gets right and wrong"
             yield _gap_claim(text, split, kind, file, paper, low=0)
-    yield Table("Accuracy", ["test set", *SIDES, *PAPER_SIDES], rows)
+    yield Table("Accuracy", ["test set", *beside_papers(gaps.BY_PARTIAL_INPUT)], rows)
     yield _controls(results, "the same prompts, by each split", cases, nli_zero_shot(results))
     yield from by_label
 
@@ -239,7 +269,7 @@ def figure_2b(results: Results) -> Section:
         kind = nli_prompts(results, task)
         with suppress(Missing):
             accuracies = CueSplit(results, kind, file, f"hypothesis-{task}").accuracies(kind)
-            for half, ours, paper in zip(hans.HALVES, accuracies, PAPERS["k-table-6"][name], strict=False):
+            for half, ours, paper in zip(gaps.BY_PARTIAL_INPUT, accuracies, PAPERS["k-table-6"][name], strict=False):
                 bars.append(
                     figures.Bar("Prompts, split by a hypothesis-only model", name, half, ours, mean_of(paper), 100 / 3)
                 )
@@ -261,7 +291,8 @@ def _on_copa(results: Results, paper: str, by: str) -> Table:
     for shots, theirs in PAPERS[paper].items():
         ours = splits.accuracies(results, f"copa-{shots}-*", "copa-test", by)
         rows.append([shots, *ours, *map(printed, theirs)])
-    return Table("Accuracy", ["examples", *SIDES, *PAPER_SIDES], rows)
+    sides = ["easy", "hard"] if by == "subset" else gaps.BY_PARTIAL_INPUT
+    return Table("Accuracy", ["training examples", *beside_papers(sides)], rows)
 
 
 def table_2(results: Results) -> Section:
@@ -280,7 +311,7 @@ def table_2(results: Results) -> Section:
     yield has_gap
     hits = split.hits(kind)[:, ~split.cue]
     text = "Table 2: on the COPA items that those models get wrong, prompts are near chance (under 60)"
-    ours = stats.proportion(hits) if hits.size else None
+    ours = stats.accuracy_with_ci(hits) if hits.size else None
     yield Claim(text, mean_of(paper[1]), ours, high=60, is_testable=has_gap.is_testable)
 
 
@@ -333,11 +364,10 @@ def hans_curve(results: Results) -> Section:
     models = join([results.read(folder, file, "watch") for file in files], files)
     rows: list[list[Any]] = []
     for step, lines in zip(steps, models, strict=True):
-        with_cues, without, _, auc = hans.summary([lines])
-        rows.append([step, with_cues, without, auc, *hans.summary(hans.moved_threshold(models[0], [lines]))[:2]])
+        entailed, non_entailed, _, auc = hans.summary([lines])
+        rows.append([step, entailed, non_entailed, auc, *hans.summary(hans.moved_threshold(models[0], [lines]))[:2]])
     names = [*hans.HALVES, "AUC", *(f"{half}, threshold moved" for half in hans.HALVES)]
-    text = "Threshold moved: the model of step 0, made to say entailment as often as the model of that step."
-    yield Table(f"On {len(models[0])} pairs", ["step", *names], rows, [text])
+    yield Table(f"On {len(models[0])} pairs", ["step", *names], rows, [THRESHOLD_MOVED])
     series = {name: [row[n].value for row in rows] for n, name in enumerate(names, 1)}
     yield figures.curves, steps, series
 
@@ -351,15 +381,21 @@ def large_prompt(results: Results) -> Section:
 
 
 def large_split(results: Results) -> Section:
-    """Not in the paper: Tables 1 and 6 on MNLI, with a model of both sentences in place of the hypothesis-only one"""
+    """Not in the paper: Tables 1 and 6 on MNLI, with a model of both sentences in place of the hypothesis-only one
+
+    The paper's hypothesis-only accuracy on MNLI is far above ours, and close to that of a model of both sentences. So
+    here roberta-large-mnli, which reads both, splits the test set. Compare the prompts' accuracies with the paper's.
+    """
     rows, cases = [], []
     for name in ("MNLI", "MNLI-mm"):
         file = NLI_SETS[name][1]
-        own = stats.proportion(results.hits("large-mnli", file))
+        own = stats.accuracy_with_ci(results.hits("large-mnli", file))
         ours = splits.accuracies(results, nli_prompts(results, "mnli"), file, "large-mnli")
         rows.append([name, own, *ours, *map(printed, [PAPERS["k-table-1"][name], *PAPERS["k-table-6"][name]])])
         cases.append(("large-mnli", file, "hypothesis-mnli"))
-    yield Table("Accuracy", ["test set", "roberta-large-mnli", *SIDES, "paper: hypothesis-only", *PAPER_SIDES], rows)
+    columns = ["roberta-large-mnli", "prompts where it is right", "prompts where it is wrong", "prompts overall"]
+    papers = [f"paper: {name}" for name in ("hypothesis-only", *gaps.BY_PARTIAL_INPUT, "overall")]
+    yield Table("Accuracy", ["test set", *columns, *papers], rows)
     yield _controls(results, "the gap of roberta-large-mnli itself", cases, zero_shot=None)
 
 

@@ -111,21 +111,23 @@ def _write_files(parts: list[Part], key: str, out: Path, results: Results) -> li
 
 
 def _footer(results: Results) -> str:
-    """The runs that the section just built rests on, with their sizes, and those that it lacks."""
-    sizes, limits = [], set()
+    """One sentence on the size of the runs that the section just built rests on. Only what it lacks is named."""
+    runs = [
+        record(folder) for folders in results.asked.values() for folder in folders if (folder / "run.json").exists()
+    ]
+    sentences = []
+    if runs:
+        limits = [limit for run in runs if (limit := run["settings"]["eval_limit"])]
+        tested = f", tested on at most {max(limits):,} rows" if limits else ""
+        sentences.append(f"From {len(runs)} [run{'s' * (len(runs) > 1)}](runs.md){tested}.")
     for kind, folders in results.asked.items():
-        expected = [name for name in results.facts["expected"] if is_of_kind(name, kind)]
+        expected = sum(is_of_kind(name, kind) for name in results.facts["expected"])
         if not folders:
-            sizes.append(f"`{kind}` (**not run**)")
-        elif (folders[0] / "run.json").exists():
-            run = record(folders[0])
-            limits.add(run["settings"]["eval_limit"])
-            count = f"{len(folders)} of {max(len(expected), len(folders))}"
-            sizes.append(f"`{kind}` (runs: {count}; training rows: {training_rows(run)})")
-    lines = [f"From {', '.join(sizes)}."] if sizes else []
-    lines += [f"Test sets are cut to {limit:,} rows." for limit in sorted(filter(None, limits))]
-    lines += [f"**Left out:** `{name}`, since {why}." for name, why in results.left_out.items()]
-    return f"<sub>{' '.join(lines)}</sub>\n" if lines else ""
+            sentences.append(f"`{kind}` was **not run**.")
+        elif len(folders) < expected:
+            sentences.append(f"`{kind}` has {len(folders)} of its {expected} runs.")
+    sentences += [f"**Left out:** `{name}`, since {why}." for name, why in results.left_out.items()]
+    return f"<sub>{' '.join(sentences)}</sub>\n" if sentences else ""
 
 
 def training_rows(run: RunInfo) -> str:

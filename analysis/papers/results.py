@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from analysis import gaps
-from analysis.join import join, right
+from analysis.join import is_correct, join
 from analysis.tables import Cell, Number
 from data.cli import InputError
 from data.files import read_json
 from data.prediction_files import beside, read_labels
-from data.predictions import Lines
+from data.predictions import Predictions
 from data.runs import RunInfo, read_run, seed_differences
 
 PAPERS = read_json(Path(__file__).with_name("papers.json"))
@@ -69,7 +69,7 @@ class Results:
             raise Missing
         return zero_shot
 
-    def scored(self, kind: str, file: str, like: Lines | None = None) -> dict[Path, Lines]:
+    def scored(self, kind: str, file: str, like: Predictions | None = None) -> dict[Path, Predictions]:
         """Each run's predictions for one file, if they are for the rows of `like`, or else for those of the first."""
         models = {}
         for folder in self.runs(kind):
@@ -84,13 +84,13 @@ class Results:
             raise Missing
         return models
 
-    def get(self, kind: str, file: str, like: Lines | None = None) -> list[Lines]:
+    def get(self, kind: str, file: str, like: Predictions | None = None) -> list[Predictions]:
         return list(self.scored(kind, file, like).values())
 
-    def hits(self, kind: str, file: str, like: Lines | None = None) -> np.ndarray:
+    def hits(self, kind: str, file: str, like: Predictions | None = None) -> np.ndarray:
         """(seeds, examples). Runs that share a seed, as COPA's two patterns do, are averaged."""
         models = self.scored(kind, file, like)
-        hits = right(list(models.values()))
+        hits = is_correct(list(models.values()))
         seeds = np.array([folder.suffix for folder in models])
         return np.array([hits[seeds == seed].mean(0) for seed in np.unique(seeds)])
 
@@ -138,7 +138,7 @@ def record(folder: Path) -> RunInfo:
     return read_run(folder / "run.json")
 
 
-def _read(folder: Path, file: str, subfolder: str = "predictions") -> Lines:
+def _read(folder: Path, file: str, subfolder: str = "predictions") -> Predictions:
     path = beside(folder / subfolder / file, f"{file}.jsonl")
     remedy = f"restore it, or make {folder.name} AGAIN=1"
     if not path.exists():

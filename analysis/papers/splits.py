@@ -1,4 +1,4 @@
-"""The ways in which Kavumba et al. split a test set into the examples with cues and those without."""
+"""The ways in which Kavumba et al. split a test set into the examples where a cue helps, and the rest."""
 
 import numpy as np
 
@@ -41,9 +41,13 @@ class CueSplit:
         return self.results.hits(kind, self.file, self.rows)
 
     def accuracies(self, kind: str) -> list[Cell]:
-        """With cues, without, and overall."""
+        """Where the cue helps, on the rest, and overall."""
         hits = self.hits(kind)
-        return [stats.share(hits[:, self.cue]), stats.share(hits[:, ~self.cue]), stats.share(hits)]
+        return [
+            stats.accuracy_with_sd(hits[:, self.cue]),
+            stats.accuracy_with_sd(hits[:, ~self.cue]),
+            stats.accuracy_with_sd(hits),
+        ]
 
     def gap(self, kind: str) -> Number | None:
         hits = self.hits(kind)

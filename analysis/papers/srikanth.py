@@ -9,12 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from analysis import confidence, edits, figures, stats
-from analysis.join import right
+from analysis.join import is_correct
 from analysis.papers.kavumba import accuracy
 from analysis.papers.pages import Claim, Section
 from analysis.papers.results import PAPERS, Missing, Results, or_missing
 from analysis.tables import Cell, Number, Table
-from data.predictions import Lines, majority
+from data.predictions import Predictions, majority
 from data.tasks import TASKS
 
 OPENING = """# Srikanth and Rudinger 2022
@@ -23,7 +23,11 @@ OPENING = """# Srikanth and Rudinger 2022
 [what was run](runs.md). `make s-table-1` makes Table 1, and so on. Figures are percentages. ± is the standard
 deviation over seeds, and brackets hold a 95% interval.
 
-The paper has five seeds, and whole training and test sets. Our sizes stand under each table.
+A *partial-input* model sees only the hypothesis (in δ-SNLI, only the update), and a *full-input* model sees the context
+too. The paper shows that the first beats chance, so the data has shortcuts. It then edits contexts so that the label
+changes, and finds that the second follows the edits. The controls are ours, not the paper's.
+
+The paper has five seeds, and whole training and test sets. [Ours](runs.md) are smaller.
 """
 SETS = {"snli": "SNLI", "dsnli": "δ-SNLI"}
 
@@ -36,7 +40,11 @@ def table_1(results: Results) -> Section:
 
     def baselines(task: str) -> list[Cell]:
         partial, full = (results.get(f"ngrams-{mode}-{task}", f"{task}-test") for mode in ("partial", "full"))
-        return [majority(partial[0]), stats.proportion(right(partial)), stats.proportion(right(full))]
+        return [
+            majority(partial[0]),
+            stats.accuracy_with_ci(is_correct(partial)),
+            stats.accuracy_with_ci(is_correct(full)),
+        ]
 
     rows = []
     for mode, paper in PAPERS["s-table-1"].items():
@@ -49,15 +57,17 @@ def table_1(results: Results) -> Section:
             models = results.get(f"partial-{task}", f"{task}-test")
             floor = majority(models[0])
             text = f"Table 1: on {name}, a partial-input model beats the majority baseline of {floor:.1f}"
-            yield Claim(text, PAPERS["s-table-1"]["partial"][task], stats.proportion(right(models)), low=floor)
+            yield Claim(
+                text, PAPERS["s-table-1"]["partial"][task], stats.accuracy_with_ci(is_correct(models)), low=floor
+            )
 
 
-def temperatures(results: Results, kind: str, file: str, like: Lines | None = None) -> list[float]:
+def temperatures(results: Results, kind: str, file: str, like: Predictions | None = None) -> list[float]:
     """For each of the models that `results.get` gives, from its own development rows."""
     return [confidence.temperature(results.read(folder, "dev")) for folder in results.scored(kind, file, like)]
 
 
-def calibrated(results: Results, task: str) -> tuple[list[Lines], list[Lines], np.ndarray, np.ndarray]:
+def calibrated(results: Results, task: str) -> tuple[list[Predictions], list[Predictions], np.ndarray, np.ndarray]:
     """The partial and the full models, paired in order, and the confidence of each in the gold label."""
     partial = results.get(f"partial-{task}", f"{task}-test")
     full = results.get(f"full-{task}", f"{task}-test", partial[0])
@@ -92,32 +102,32 @@ def section_4(results: Results) -> Section:
     for task, name in SETS.items():
         with suppress(Missing):
             partial = results.get(f"partial-{task}", f"{task}-test")[0]
-            hits = right([partial, results.get(f"ngrams-full-{task}", f"{task}-test", partial)[0]])
+            hits = is_correct([partial, results.get(f"ngrams-full-{task}", f"{task}-test", partial)[0]])
             chosen.append([name, len(partial), *hits.sum(1).tolist(), int(hits.any(0).sum())])
         with suppress(Missing):
             labels = zip(*map(str.split, results.fact("validated")[task]), strict=True)
             agreed.append([name, *edits.agreement_cells(*labels), Number(PAPERS["s-kappa"][task], digits=2)])
         lexical.append([name, accuracy(results, f"ngrams-full-{task}", f"{task}-edited"), PAPERS["s-ngrams"][task]])
-    yield Table("Candidates for an edit", ["test set", "n", "partial input right", "n-grams right", "either"], chosen)
+    yield Table("Candidates for an edit", ["test set", "n", "partial-input right", "n-grams right", "either"], chosen)
     yield Table("The paper's two annotators", ["edits", "n", "agreement", "by chance", "kappa", "paper"], agreed)
     yield Table("Full-input n-grams on the paper's edits", ["edits", "ours", "paper"], lexical)
 
 
-def edited(results: Results, kind: str, task: str) -> tuple[list[Lines], list[Lines]]:
+def edited(results: Results, kind: str, task: str) -> tuple[list[Predictions], list[Predictions]]:
     """Each seed's predictions before the edits, and after them."""
     after = results.get(kind, f"{task}-edited")
     return [edits.originals(lines) for lines in after], after
 
 
-def controls(results: Results, task: str, like: Lines) -> dict[str, list[Lines]]:
+def controls(results: Results, task: str, like: Predictions) -> dict[str, list[Predictions]]:
     kinds = {"partial input": f"partial-{task}", "n-grams": f"ngrams-full-{task}"}
     return {name: results.get(kind, f"{task}-edited", like) for name, kind in kinds.items()}
 
 
 def _on_edits(results: Results, kind: str, task: str) -> Section:
     before, after = edited(results, kind, task)
-    hits = right(after)
-    ours = {(old, new): stats.share(hits[:, m]) for old, new, m in edits.directions(before[0], after[0])}
+    hits = is_correct(after)
+    ours = {(old, new): stats.accuracy_with_sd(hits[:, m]) for old, new, m in edits.directions(before[0], after[0])}
     labels = TASKS[task].labels
     rows = []
     for old in labels:
@@ -126,13 +136,13 @@ def _on_edits(results: Results, kind: str, task: str) -> Section:
     yield Table("Accuracy", columns, rows, ["The paper gives the best of five seeds."])
     baselines = controls(results, task, after[0])
     yield replace(edits.edits_table(before, after, baselines), title="Controls")
-    margins = [stats.paired(hits - right(models).mean(0)) for models in baselines.values()]
+    margins = [stats.paired(hits - is_correct(models).mean(0)) for models in baselines.values()]
     yield Table("Controls: the margin over each baseline", list(baselines), [margins])
 
 
 def _edits_claim(results: Results, table: str, task: str) -> Claim:
     text = f"{table}: on {SETS[task]} with edited contexts, a full-input model scores above 70"
-    ours = stats.proportion(results.hits(f"full-{task}", f"{task}-edited"))
+    ours = stats.accuracy_with_ci(results.hits(f"full-{task}", f"{task}-edited"))
     is_testable = results.have_learnt(f"{task}-test", f"partial-{task}", f"full-{task}", f"ngrams-full-{task}")
     return Claim(text, PAPERS["s-edits-mean"][task], ours, low=70, is_testable=is_testable)
 

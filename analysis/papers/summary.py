@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from analysis import figures, hans, scorecard
+from analysis import figures, gaps, hans, scorecard
 from analysis.papers import kavumba, srikanth
 from analysis.papers.pages import Claim, Part, Section, claims_table, write_page
 from analysis.papers.results import PAPERS, Missing, Results, mean_of
@@ -27,11 +27,10 @@ so, and is otherwise "inconclusive". It is "not tested" if a model that it rests
 A claim that there is a gap is reproduced if ours is above 0, even if it is smaller than the paper's. A reproduced
 figure may still have another explanation, so read the controls under its table.
 
-Kavumba et al. split each test set into examples *with cues*, where a shortcut gives the right answer, and examples
-*without*. The *gap* is the accuracy on the first, minus that on the second.
+Kavumba et al. split each test set in two: HANS into its entailed and non-entailed halves, and the others into the
+examples that a partial-input model gets right and wrong. A shortcut gives the right answer on the first group. The
+*gap* is the accuracy there, minus that on the second.
 """
-# How the scorecard's columns end, for the examples with cues and for those without.
-_HALVES = [(": entailed", "input right"), (": non-entailed", "input wrong")]
 
 
 def _prompt_bars(
@@ -41,8 +40,8 @@ def _prompt_bars(
     is_right = dict(zip((line["id"] for line in split.rows), split.cue.tolist(), strict=True))
     columns = scorecard.scores(file, results.get(kind, file, split.rows), is_right)
     bars = []
-    for half, endings, theirs in zip(hans.HALVES, _HALVES, paper, strict=False):
-        ours = next((score.number for name, score in columns.items() if name.endswith(endings)), None)
+    for half, theirs in zip(hans.HALVES if by == "label" else gaps.BY_PARTIAL_INPUT, paper, strict=False):
+        ours = next((score.number for name, score in columns.items() if name.endswith(f": {half}")), None)
         chance = 100 / 3 if group == "SNLI" else 50
         bars.append(figures.Bar("Kavumba et al.: few-shot prompts", group, half, ours, mean_of(theirs), chance))
     return bars

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from data.cli import InputError
-from data.formats.text import MAX_ROW, TOO_LONG, Header, RawRow, fold
+from data.formats.text import MAX_ROW, TOO_LONG, Header, RawRow, normalize_key
 
 
 def _is_a_value(cell: str) -> bool:
@@ -20,7 +20,9 @@ def _column_of(name: str, names: Sequence[str]) -> int | None:
     """The column that holds a field: its own, or for question.stem, that of the question."""
     if name in names:
         return names.index(name)
-    return next((n for n, column in enumerate(names) if fold(name).startswith(fold(column) + ".")), None)
+    return next(
+        (n for n, column in enumerate(names) if normalize_key(name).startswith(normalize_key(column) + ".")), None
+    )
 
 
 def _cells(line: str, delimiter: str) -> Header:
@@ -115,13 +117,13 @@ def table_records(
     padded = bool(
         re.search(padding, outside_quotes.partition("\n")[0]) or re.search(rf'{delimiter} +"', outside_quotes)
     )
-    is_glue = delimiter == "\t" and {"sentence1_parse", "gold_label"} <= set(map(fold, header))
+    is_glue = delimiter == "\t" and {"sentence1_parse", "gold_label"} <= set(map(normalize_key, header))
     needed = 1 + max((_column_of(name, rename(header)) or 0 for name in required), default=0)  # up to the last required
 
     def parse(quoted: bool, shortest: int) -> list[RawRow]:
         records = []
         for where, cells in _split(path, lines, start, delimiter, quoted, padded):
-            if is_glue and len(cells) > len(header) and fold(header[-1]) == "gold_label":
+            if is_glue and len(cells) > len(header) and normalize_key(header[-1]) == "gold_label":
                 cells = [*cells[: len(header) - 1], cells[-1]]  # extra annotators' labels come before the gold one
             absent = len(header) - len(cells)
             swallowed_a_tab = absent and delimiter == "\t" and "\t" in "".join(cells)

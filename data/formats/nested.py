@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from data.cli import InputError
-from data.formats.text import ID_COLUMNS, fold
+from data.formats.text import ID_COLUMNS, normalize_key
 from data.tasks import Row
 
 _TEXT_KEYS = ("text", "content", "value", "parts")
@@ -47,11 +47,11 @@ def parse_column(rows: list[Row], field: str) -> None:
 def unwrapped(path: Path, value: dict[str, Any], required: Sequence[str]) -> Any:
     """The records that a file's one object holds, in a list or by their ids; or that object, if it is a record."""
     is_all_nested = all(isinstance(inner, list | dict) for inner in value.values())
-    wanted = {fold(name).partition(".")[0] for name in required}
-    if not is_all_nested and wanted and wanted <= set(map(fold, value)):
+    wanted = {normalize_key(name).partition(".")[0] for name in required}
+    if not is_all_nested and wanted and wanted <= set(map(normalize_key, value)):
         return value
     if all(isinstance(inner, dict) for inner in value.values()):
-        fields = {fold(field) for record in value.values() for field in record}
+        fields = {normalize_key(field) for record in value.values() for field in record}
         if wanted & fields:  # in a table by column, these would be the rows' numbers
             return [record if fields & set(ID_COLUMNS) else {"id": key, **record} for key, record in value.items()]
     lists = {key: x for key, x in value.items() if isinstance(x, list) and x and all(isinstance(y, dict) for y in x)}
@@ -69,11 +69,13 @@ def unwrapped(path: Path, value: dict[str, Any], required: Sequence[str]) -> Any
 def reach(row: Row, name: str) -> None:
     """Give the row the field question.stem, if its question has a stem. A number reaches into a list."""
     value: Any = row
-    for key in map(fold, name.split(".")):
+    for key in map(normalize_key, name.split(".")):
         value = parsed(value)
         if isinstance(value, list):
             value = {str(n): item for n, item in enumerate(value)}
-        inner = {fold(str(its_key)): item for its_key, item in value.items()} if isinstance(value, dict) else {}
+        inner = (
+            {normalize_key(str(its_key)): item for its_key, item in value.items()} if isinstance(value, dict) else {}
+        )
         if key not in inner:
             return
         value = inner[key]

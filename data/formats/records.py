@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from data.cli import InputError
-from data.formats.text import Header, RawRow, fold, read_lines
+from data.formats.text import Header, RawRow, normalize_key, read_lines
 from data.tasks import NUMBER_OF, Row
 
 SHEET_COLUMNS = ("original_id", "original_label")  # of an edit sheet
@@ -62,18 +62,18 @@ def _renamer(required: Sequence[str], optional: Sequence[str]) -> Callable[[Head
     """A function from a row's keys to its fields' names. A key matches a wanted name in any case and spacing."""
     named = (*optional, *required)
     wanted = (*STANDARD, *named)
-    spelling = {fold(name): name for name in (*wanted, *map(NUMBER_OF.format, wanted))}
+    spelling = {normalize_key(name): name for name in (*wanted, *map(NUMBER_OF.format, wanted))}
 
     @cache
     def rename(keys: Header) -> list[str]:
-        folded = [fold(key) for key in keys]
+        folded = [normalize_key(key) for key in keys]
         if "prediction" in required and set(folded) - {""} == {"pairid", "gold_label"}:
             aliases = {"gold_label": "prediction"}  # HANS's official prediction file misnames its column
         else:
             aliases = {old: spelling[new] for old, new in ALIASES.items() if new in spelling and new not in folded}
         name_of = aliases | spelling
         # Two keys that differ only in case stay apart if the user has named both.
-        return [key if key in named else name_of.get(fold(key), key) for key in keys]
+        return [key if key in named else name_of.get(normalize_key(key), key) for key in keys]
 
     return rename
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from data.cli import InputError, note
 from data.files import write_text
 from data.formats.records import SHEET_COLUMNS
-from data.formats.text import fold
+from data.formats.text import normalize_key
 from data.labels import label_name
 from data.tasks import Row
 
@@ -62,7 +62,7 @@ def from_sheet(rows: list[Row], label: str, label_map: Mapping[str, str], path: 
         row["original"] = {"id": row.pop("original_id", None), "label": row.pop("original_label", None)}
         row.setdefault(label, row.get("label"))
         for field in list(row):
-            for column in [key for key in row if fold(key) == f"edited_{fold(field)}"]:
+            for column in [key for key in row if normalize_key(key) == f"edited_{normalize_key(field)}"]:
                 text = str(row.pop(column) or "").strip()
                 if text:
                     row["original"][field], row[field] = row[field], text

@@ -20,7 +20,7 @@ TOO_BIG = "holds over 1 GiB once expanded, which is the limit; use a sample"
 _NOT_UTF_8 = re.compile("[\udc80-\udcff]")  # what errors="surrogateescape" makes of a byte that it can't read
 
 
-def fold(name: str) -> str:
+def normalize_key(name: str) -> str:
     """A field's name, whatever its case and spacing."""
     return "_".join(normalize("NFC", name).lower().split())
 

@@ -10,10 +10,10 @@ from data.cli import InputError, note
 from extras.audit.baselines import Baselines
 from extras.audit.cues import Cue, names_of
 from extras.audit.evidence import FEWEST_ROWS
-from extras.audit.guesser import Guesser, Score, calibrated, score
 from extras.audit.judging.verdict import CLEAN_DATA, Verdict
 from extras.audit.rows import Data
 from extras.audit.shape import Measure
+from extras.audit.shortcut_baseline import Score, ShortcutBaseline, calibrated, score
 
 # These share the risk of a false yes: words, measures of form, the baseline in training and on the test rows, the rest.
 TESTS = 5
@@ -24,7 +24,7 @@ _MOST_SUBSETS = 100
 class Fits:
     """All that comes of the baselines, so that their memory can be freed before the search for cues."""
 
-    inputs: np.ndarray  # (test rows, classes, inputs) for the guesser, from the target alone
+    inputs: np.ndarray  # (test rows, classes, inputs) for the shortcut baseline, from the target alone
     in_training: np.ndarray | None  # (training rows, labels) probabilities, out of fold; one text has none
     context_alone: np.ndarray | None  # (test rows, classes) probabilities, for pairs
     subsets: dict[str, tuple[np.ndarray, Score]]  # for each value of --by: which rows have it, and the guess there
@@ -79,7 +79,7 @@ def part_seen(data: Data) -> str:
     return "the choices" if data.task.choices else f"the {' and '.join(data.task.target)}"
 
 
-def scores_of(data: Data, fits: Fits, guesser: Guesser | None) -> dict[str, Score]:
+def scores_of(data: Data, fits: Fits, shortcut: ShortcutBaseline | None) -> dict[str, Score]:
     """Each guess's score, under what it was made from. The first is the target's, on the test rows."""
     test = data.test
 
@@ -89,10 +89,10 @@ def scores_of(data: Data, fits: Fits, guesser: Guesser | None) -> dict[str, Scor
         return score(data, test, test.rows[counted], probs[counted])
 
     is_new = ~data.in_training(data.copies)[test.rows] & ~data.in_training(data.texts)[test.rows]
-    if data.is_one_text or not guesser:
+    if data.is_one_text or not shortcut:
         return {f"the words of {part_seen(data)}": on_test(np.exp(fits.inputs[..., 0]), is_new)}
-    helped = f", with the help of {' and '.join(guesser.blind_models)}" if guesser.blind_models else ""
-    scores = {f"{part_seen(data)} alone{helped}": on_test(guesser.probs, guesser.measured & is_new)}
+    helped = f", with the help of {' and '.join(shortcut.partial_models)}" if shortcut.partial_models else ""
+    scores = {f"{part_seen(data)} alone{helped}": on_test(shortcut.probs, shortcut.measured & is_new)}
     if fits.in_training is not None and not data.in_folds:
         scores[f"{part_seen(data)} alone, in training"] = score(data, data.train, data.train.rows, fits.in_training)
     has_new_context = ~data.in_training(data.contexts)[test.rows]
@@ -110,26 +110,26 @@ def judge_data(data: Data, cues: Sequence[Cue], scores: dict[str, Score], fits: 
             leaks.append((f"{part_seen(data)} alone, where {by} is {value}", x))
 
     if flagging:  # the answer is yes anyway, so a guess that is barely above chance need not be its reason
-        leaks = [(what, x) for what, x in leaks if x.lead.value >= CLEAN_DATA]
+        leaks = [(what, x) for what, x in leaks if x.margin.value >= CLEAN_DATA]
     if leaks and not data.is_one_text:
         what, x = leaks[0]
         figures = f"is right {x.balanced.value:.0f}% of the time, where chance is {x.chance:.0f}%"
-        return Verdict("yes", f"a guess from {what}{',' * (',' in what)} {figures}")
+        return Verdict("yes", f"a baseline that sees {what}{',' * (',' in what)} {figures}")
     if flagging:
         return Verdict("yes", f"the label can be told from {names_of(flagging)}")
     if leaks or confirmed:
         reason = "words predict the label, but in a single text that may be the task itself"
         return Verdict("unclear", reason, "Name suspects with --cue, or give a test set from elsewhere.")
-    bound = max(bound_on_lead(scores), *(x.lead.value for x in scores.values()))
+    bound = max(bound_on_margin(scores), *(x.margin.value for x in scores.values()))
     if bound < CLEAN_DATA:
         return Verdict(
-            "none_found", f"our guesses are within {CLEAN_DATA} points of chance; other methods may do better"
+            "none_found", f"our baselines are within {CLEAN_DATA} points of chance; other methods may do better"
         )
-    reason = f"none was found, and any leak that our guesses can see is at most {bound:.0f} points"
+    reason = f"none was found, and any leak that our baselines can see is at most {bound:.0f} points"
     return Verdict("unclear", reason, f"More rows could bring that under {CLEAN_DATA}.")
 
 
-def bound_on_lead(scores: dict[str, Score]) -> float:
-    """The most that the guesser may lead chance by, on the largest set of rows. A score below chance is only luck."""
-    lead = max(scores.values(), key=lambda x: x.rows).lead
-    return max(0, lead.value) + stats.Z * lead.error
+def bound_on_margin(scores: dict[str, Score]) -> float:
+    """The most that the shortcut baseline may exceed chance by, on the largest set of rows."""
+    margin = max(scores.values(), key=lambda x: x.rows).margin
+    return max(0, margin.value) + stats.Z * margin.error

@@ -11,10 +11,10 @@ from data.tasks import Row
 from extras.audit.asking.plan import Plan
 from extras.audit.cues import Cue
 from extras.audit.data_verdict import Fits
-from extras.audit.guesser import Guesser, Score
 from extras.audit.judging.judge import ModelFinding
 from extras.audit.judging.verdict import Verdict
 from extras.audit.rows import Data
+from extras.audit.shortcut_baseline import Score, ShortcutBaseline
 
 # For each verdict on a model, its values from the least favourable to the most.
 _WORST_FIRST = {
@@ -43,7 +43,7 @@ class Facts:
     sources: Sources
     cues: list[Cue]  # the user's own, and then the confirmed ones by importance
     fits: Fits
-    guesser: Guesser | None
+    shortcut: ShortcutBaseline | None
     weights: np.ndarray | None  # (test rows,) under which the shortcuts are useless
     scores: dict[str, Score]  # of the guesses, as `scores_of` gives them
     of_data: Verdict

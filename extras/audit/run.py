@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from data.cli import InputError, kept_notes, note
-from data.formats.text import fold
+from data.formats.text import normalize_key
 from data.sampling import sample
 from data.tasks import CUSTOM, Row, Task, with_fields
 from extras.audit import data_verdict, shape
@@ -27,12 +27,12 @@ from extras.audit.evidence import RISK
 from extras.audit.facts import Sources
 from extras.audit.features import Feature, choice_rules, named_feature, text_features
 from extras.audit.finding import Finding
-from extras.audit.guesser import guess_from_cues, guess_from_part
 from extras.audit.inputs import MIXED, ORDERED, Rows, fifth_aside, files_in, mixed, read_both
-from extras.audit.judging.blind import blind_scores
 from extras.audit.judging.figures import DataFigures
 from extras.audit.judging.judge import Judge
+from extras.audit.judging.partial_input import partial_input_scores
 from extras.audit.rows import Data
+from extras.audit.shortcut_baseline import fit_cues, fit_partial_input
 from extras.audit.weights import row_weights
 
 Names = str | Iterable[str]
@@ -96,7 +96,7 @@ def audit(
         # The models, and the rows.
         models = sources.called_models(model) + sources.predicted_models(predictions, gold_names)
         models += [Model(column, column=column) for column in answer_columns]
-        blind_models = sources.predicted_models(baseline, gold_names)
+        partial_models = sources.predicted_models(baseline, gold_names)
         if train is None:
             models, train = sources.logged_models(lm_eval, DocFields(context, target, choices))
             context, choices = (context, []) if target else (["question"], ["choices"])
@@ -106,7 +106,7 @@ def audit(
         also = answer_columns + sources.listed(by)
         task, train_rows, test_rows = read_both(train, test, task, gold_names, columns, right, also)
         id_ending = _ending_of_mixed_ids(models, right)
-        if right and blind_models and not id_ending:  # one that always says the first would pass for a leak
+        if right and partial_models and not id_ending:  # one that always says the first would pass for a leak
             raise InputError("under --right, --baseline needs mixed choices; give every model's answers to probes/")
         if id_ending:
             note("Each row's choices were put in a random order, since one field is always right.")
@@ -134,24 +134,24 @@ def audit(
         test_rows = data.rows_of(data.test.rows)
         wanted = {row["id"] for row in sample(rest_and_fifth[1] if rest_and_fifth else test_rows, eval_limit)}
         places = data.test.rows[[row["id"] in wanted for row in test_rows]]
-        places = gatherer.open(models + blind_models, places, train_files + test_files, device, precision)
+        places = gatherer.open(models + partial_models, places, train_files + test_files, device, precision)
         plan = make_plan(data, places, features, tested, same, probe_size, max_rows, seed)
         answers = {x.name: gatherer.answers(x, plan) for x in models}
 
-        # The guesser, and the verdicts.
+        # The shortcut baseline, and the verdicts.
         if data.is_one_text:
-            if blind_models:
-                note("--baseline has no effect with one text, which leaves nothing for a model to be blind to.")
-            guesser = guess_from_cues(data, tested)
+            if partial_models:
+                note("--baseline has no effect with one text, which has no partial input.")
+            shortcut = fit_cues(data, tested)
         else:
-            blind = [(x.name, gatherer.blind_answers(x, plan)) for x in blind_models]
-            guesser = guess_from_part(data, fits.inputs, blind_scores(data, plan.places, blind, answers))
-        scores = data_verdict.scores_of(data, fits, guesser)
+            partial = [(x.name, gatherer.partial_input_answers(x, plan)) for x in partial_models]
+            shortcut = fit_partial_input(data, fits.inputs, partial_input_scores(data, plan.places, partial, answers))
+        scores = data_verdict.scores_of(data, fits, shortcut)
         of_data = data_verdict.judge_data(data, cues, scores, fits, by)
-        weights = row_weights(data, guesser, tested) if guesser else None
-        known = np.where(guesser.measured, weights, np.nan) if guesser and weights is not None else None
+        weights = row_weights(data, shortcut, tested) if shortcut else None
+        known = np.where(shortcut.measured, weights, np.nan) if shortcut and weights is not None else None
         about_data = DataFigures(
-            of_data.verdict, data.is_one_text, len(data.train.rows), data_verdict.bound_on_lead(scores)
+            of_data.verdict, data.is_one_text, len(data.train.rows), data_verdict.bound_on_margin(scores)
         )
         judge = Judge(data, plan.places, tested, cues, fits.inputs[..., 0], known, about_data)
         of_models = {x.name: judge.judge(x, answers[x.name]) for x in models}
@@ -160,7 +160,7 @@ def audit(
         _name_of(train_files, train_rows) + (f", tested on {_name_of(test_files, [])}" if test_files else ""),
         train_files,
         test_files,
-        [path for x in models + blind_models for path, _ in x.files],
+        [path for x in models + partial_models for path, _ in x.files],
         (["--columns", *columns] if columns else []) + (["--right", right] if right else []),
         bool(lm_eval),
         rest_and_fifth[0] if rest_and_fifth else None,
@@ -168,7 +168,7 @@ def audit(
         seed,
     )
     return Finding(
-        data, origin, cues, fits, guesser, weights, scores, of_data, plan, of_models, list(dict.fromkeys(warnings))
+        data, origin, cues, fits, shortcut, weights, scores, of_data, plan, of_models, list(dict.fromkeys(warnings))
     )
 
 
@@ -195,7 +195,7 @@ def _task(context: list[str], target: list[str], label: str, choices: list[str],
         raise InputError("name the text with --target, or the choices with --choices, but not both")
     task = with_fields(replace(CUSTOM, keeps_spaces=True), context, target, label, choices)
     for column in answer_columns:
-        if fold(column) in map(fold, (*task.fields, label)):
+        if normalize_key(column) in map(normalize_key, (*task.fields, label)):
             raise InputError(f"--prediction-column {column} is the text or the gold label; name another field")
     return task
 

@@ -90,7 +90,7 @@ def highest(data: Data, values: np.ndarray) -> np.ndarray:
 
 
 def shape_inputs(data: Data, all_measures: list[Measure]) -> np.ndarray:
-    """(rows, choices, inputs) for the guesser: each measure scaled within its row, and who has the most and least."""
+    """(rows, choices, inputs): each measure scaled within its row, and who has the most and least."""
     inputs = []
     for measure in all_measures:
         if measure.least:

@@ -9,9 +9,9 @@ import numpy as np
 
 from extras.audit.cues import Cue, one_per_feature, points_in
 from extras.audit.evidence import FEWEST_ROWS
-from extras.audit.guesser import Guesser, calibrated
 from extras.audit.judging.verdict import NEVER_WRONG
 from extras.audit.rows import Data
+from extras.audit.shortcut_baseline import ShortcutBaseline, calibrated
 
 _HEAVIEST = 20  # no row counts for more rows than this, or a few wrong gold labels would decide the figure
 _BINS = 10
@@ -40,7 +40,7 @@ def _by_measure(data: Data, values: np.ndarray) -> np.ndarray:
     return np.log(counts / counts.sum(1, keepdims=True))[bins[data.test.rows]]
 
 
-def row_weights(data: Data, guesser: Guesser, cues: Sequence[Cue]) -> np.ndarray:
+def row_weights(data: Data, shortcut: ShortcutBaseline, cues: Sequence[Cue]) -> np.ndarray:
     """P(label) / P(label | shortcuts) for each test row. A row with a cue that is never wrong gets 0."""
     rows = data.test.rows
     cues = [cue for cue in cues if cue.is_confirmed and cue.can_flag(data)]
@@ -51,10 +51,10 @@ def row_weights(data: Data, guesser: Guesser, cues: Sequence[Cue]) -> np.ndarray
     weights = np.zeros(len(rows))
     if not kept.any():
         return weights
-    probs = guesser.probs[kept]
+    probs = shortcut.probs[kept]
     if cues:
         graded = [cue.feature.values for cue in one_per_feature(cues) if cue.feature.values is not None]
-        inputs = [np.log(guesser.probs + 1e-9, dtype=np.float32), _by_cues(data, cues)]
+        inputs = [np.log(shortcut.probs + 1e-9, dtype=np.float32), _by_cues(data, cues)]
         inputs += [_by_measure(data, values) for values in graded]
         probs = calibrated(data, data.test, rows[kept], np.dstack(inputs)[kept])
     gold = data.test.gold[rows[kept]]

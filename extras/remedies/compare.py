@@ -7,7 +7,7 @@ from operator import add
 import numpy as np
 
 from analysis import hans, stats
-from analysis.join import has_logits, right
+from analysis.join import has_logits, is_correct
 from analysis.tables import Cell, Number, Table
 from data.cli import InputError
 from data.tasks import HANS
@@ -16,15 +16,15 @@ from extras.remedies.shifts import Side, beyond_shifts
 _TRIVIAL = 0.5  # points above a curve that its coarseness alone could give
 _ONE_RUN = (
     "With one run on a side, this compares only those models, and says nothing of their recipes: two seeds of one "
-    "recipe often differ as clearly. Give three seeds or more a side."
+    "recipe often differ as significantly. Give three seeds or more a side."
 )
 _NEAR = 2.0  # within so many points of a curve, a model is on it
 MEANINGS = {
     "better": "The new model does what no shift of the old one does.",
     "worse": "The new model has lost accuracy, and no shift is seen to win it back.",
-    "shift_only": "The accuracies moved, but about as shifting the old model's logits moves them.",
-    "no_control": "The accuracies moved, but without the old model's logits or probs, a shift can't be ruled out.",
-    "no_clear_change": "These predictions show no clear gain or loss beyond what a shift could give.",
+    "shift_only": "The accuracies changed, but about as shifting the old model's logits changes them.",
+    "no_control": "The accuracies changed, but without the old model's logits or probs, a shift can't be ruled out.",
+    "no_clear_change": "These predictions show no significant gain or loss beyond what a shift could give.",
 }
 
 
@@ -50,7 +50,7 @@ def hans_sides(whole: Side) -> list[Side]:
 
 
 def _change(side: Side) -> Number:
-    before, after = 100 * right(side.before), 100 * right(side.after)
+    before, after = 100 * is_correct(side.before), 100 * is_correct(side.after)
     by_row = after.mean(0) - before.mean(0)
     half = stats.Z * by_row.std(ddof=1) / len(by_row) ** 0.5
     return stats.with_two_groups(float(by_row.mean()), half, before.mean(1), after.mean(1))
@@ -81,7 +81,7 @@ def compare(sides: Sequence[Side]) -> Comparison:
     for side in sides:
         if len(side.before[0]) < 2:
             raise InputError(f"there is only one row to compare ({side.name}); give predictions for more")
-        before, after = (stats.spread(100 * right(models).mean(1)) for models in (side.before, side.after))
+        before, after = (stats.spread(100 * is_correct(models).mean(1)) for models in (side.before, side.after))
         changes.append(_change(side))
         rows.append([side.name, len(side.before[0]), before, after, changes[-1]])
         points["before"].append(before.value)

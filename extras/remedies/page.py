@@ -73,9 +73,9 @@ def prompts(results: Results) -> Section:
 
     def cells(kind: str) -> list[Cell]:
         side = _side(results, "hans-test", "prompt", kind)
-        with_cues, without, _, auc = hans.summary(side.after)
+        entailed, non_entailed, _, auc = hans.summary(side.after)
         mnli = accuracy(results, f"remedy-{kind}", "mnli-matched")
-        return [mnli, with_cues, without, auc, *_judged(hans_sides(side))]
+        return [mnli, entailed, non_entailed, auc, *_judged(hans_sides(side))]
 
     rows = [[name, *or_missing(6, cells, kind)] for kind, name in _PROMPTS.items()]
     yield Table("On HANS", ["prompt", "MNLI", *hans.HALVES, "AUC", *_JUDGED], rows)
@@ -99,7 +99,7 @@ def machine_edits(results: Results) -> Section:
     def cells(kind: str) -> list[Cell]:
         hits = results.hits(kind, "snli-edited", by_hand)
         on_edits = hits, hits[:, has_both], results.hits(kind, "proposed")
-        return [accuracy(results, kind, "snli-test"), *map(stats.proportion, on_edits)]
+        return [accuracy(results, kind, "snli-test"), *map(stats.accuracy_with_ci, on_edits)]
 
     rows = [[name, *or_missing(4, cells, f"remedy-scorer-{kind}")] for kind, name in _SCORERS.items()]
     columns = ["model", "SNLI", "the paper's edits", "the paper's edits of the machine's rows", "the machine's edits"]

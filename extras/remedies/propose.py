@@ -1,4 +1,4 @@
-"""Context edits made by machine: a masked LM changes one word, and a judge keeps a change that turns the label."""
+"""Context edits made by machine: a masked LM changes one word, and a judge keeps a change that flips the label."""
 
 import math
 import re
@@ -77,7 +77,7 @@ def propose(
     source = locate_masked_lm(proposer)
     scorer = load_scorer(judge, task, device, precision)
     tokenizer = source.tokenizer(task)
-    model = load_model(source).to(choose_device(device, precision).at)
+    model = load_model(source).to(choose_device(device, precision).torch_device)
 
     # If the judge does not give the old label to begin with, it would keep edits that change nothing.
     old_answers = scorer([row for row, _ in picks]).argmax(1)

@@ -10,10 +10,10 @@ from itertools import product
 import numpy as np
 
 from analysis import stats
-from analysis.join import logits, right
+from analysis.join import is_correct, logits
 from analysis.tables import Number
 from data.labels import is_right
-from data.predictions import Lines, log_softmax
+from data.predictions import Predictions, log_softmax
 
 _DRAWS = 400
 _MOST_SHIFTS = 700
@@ -25,9 +25,9 @@ class Side:
     """One set of rows, in one order: each seed's predictions before and after, and perhaps a bias model's."""
 
     name: str
-    before: list[Lines]
-    after: list[Lines]
-    bias: Sequence[Lines] = ()  # one, or none
+    before: list[Predictions]
+    after: list[Predictions]
+    bias: Sequence[Predictions] = ()  # one, or none
 
 
 def _grid(scores: np.ndarray) -> list[np.ndarray]:
@@ -104,7 +104,7 @@ def beyond_shifts(sides: Sequence[Side]) -> tuple[Number, np.ndarray]:
         by_side = [100 * (w @ h.T).astype(float) / h.shape[1] for w, h in zip(weights, hits, strict=True)]
         return np.stack([by_side[0], by_side[-1]], axis=-1)
 
-    new = accuracies([right(side.after) for side in sides])
+    new = accuracies([is_correct(side.after) for side in sides])
     old = [accuracies(_shifted_hits(sides, seed)) for seed in range(len(sides[0].before))]
     margins = np.zeros((1 + _DRAWS, len(old), new.shape[1]))
     for draw, seed in np.ndindex(margins.shape[:2]):

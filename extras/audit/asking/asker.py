@@ -108,7 +108,7 @@ class Asker:
         return {keys[n]: given[n] for n in usable}
 
     def _has_changed(self, reader: Reader, cached: list[Any], rows: list[Row]) -> bool:
-        """Whether its answers now differ from the cached ones, clearly more than they differ from its own."""
+        """Whether its answers now differ from the cached ones, significantly more than they differ from its own."""
 
         def probabilities(given: list[Any]) -> np.ndarray:
             answers = reader.read(given, rows)

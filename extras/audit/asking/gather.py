@@ -78,7 +78,7 @@ class Gatherer:
             return [from_column(model.column, self.data, plan, self.options)]
         return from_files(model.files, model.name, self.data, plan, self.options, self.seed)
 
-    def blind_answers(self, model: Model, plan: Plan) -> Answers:
+    def partial_input_answers(self, model: Model, plan: Plan) -> Answers:
         """A baseline that is a function gets the test rows with an empty context."""
         no_context = dict.fromkeys(self.data.task.context, "")
         rows = [row.replaced(no_context) for row in plan.asked[TEST]]

@@ -40,7 +40,7 @@ def _sizes(data: Data, rows: int, same: int, probe_size: int | None, max_rows: i
         sizes |= {OTHER_CONTEXT: 200, "no-context": 40}
     fixed = dict.fromkeys(sizes, probe_size or 0)
     sizes |= {REPEAT: 50} if data.task.context else {}
-    sizes |= {SAME: min(80 * same, 500), CUES: 750}  # it takes some 80 rows to show that under 5% of answers turn
+    sizes |= {SAME: min(80 * same, 500), CUES: 750}  # it takes some 80 rows to show that under 5% of predictions flip
 
     room = _MOST_ROWS if max_rows is None else max(max_rows - rows, max_rows * 3 // 5)
     scale = room / sum(sizes.values())

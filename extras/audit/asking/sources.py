@@ -67,7 +67,7 @@ def called_models(given: Any) -> list[Model]:
 
 
 def predicted_models(given: Any, label_map: Mapping[str, str]) -> list[Model]:
-    """Files under one name are one model's seeds. A blind model may be a function too."""
+    """Files under one name are one model's seeds. A partial-input model may be a function too."""
     models = []
     for name, values in _by_name(given).items():
         models += [_function_model(name, value) for value in values if callable(value)]

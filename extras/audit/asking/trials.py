@@ -1,4 +1,4 @@
-"""Trials: the same few test rows, each time with another word put in. Cues and neutral words go in alike."""
+"""Trials: the same few test rows, each time with another inserted word: a cue, or a neutral word."""
 
 import math
 import re
@@ -32,7 +32,7 @@ _TAG = "(tag: {} )"  # in front, where truncation can't cut it; the word stands 
 _NONSENSE = "velm torsk plim draff snerl quob frint glorp yeth morv crel zunt".split()  # where the data has too few
 _NEUTRAL_WORDS = 12  # for each field
 _FEWEST_BASES, _MOST_BASES = 16, 400
-_LONGEST = 160  # characters. One word seldom turns a longer text, so that is cut to half of this.
+_LONGEST = 160  # characters. One word seldom flips a longer text's label, so that is cut to half of this.
 
 
 def word_in(text: str) -> str:
@@ -83,7 +83,7 @@ def movable_rows(data: Data, places: np.ndarray, cues: Sequence[Cue], seed: int)
     own = logits[np.arange(len(bases)), [fields.index(base.choice) for base in bases]] if task.choices else best
     margins = np.maximum(best - own, own - second)
 
-    # On the very boundary any word turns the answer, and a cue can't stand out. So the nearer half count alike.
+    # On the very boundary any word flips the prediction, and a cue can't stand out. So the nearer half count alike.
     order = np.lexsort([margins.clip(min=np.median(margins)), [not base.slots for base in bases]])
     sides = order % 2 if task.choices else data.test.gold[drawn[order]]
     turn = [np.sum(sides[:n] == side) for n, side in enumerate(sides)]

@@ -55,17 +55,17 @@ def effects(data: Data, cues: Sequence[Cue], trials: Answers) -> dict[Cue, Effec
         table = np.array([[change[base] for base in bases] for change in (unchanged, own, *neutral)])
         votes, scores = (values[table] for values in _toward(data, trials, cue.label))
 
-        # Any word moves a model somewhat, so a cue must stand out among the words.
+        # Any word changes a model's logits somewhat, so a cue must stand out among the words.
         means, least_spread = scores.mean(1), 0.01
-        if not trials.has_probabilities:  # on the arcsine scale, a cue that turns every row is not held down by 100%
+        if not trials.has_probabilities:  # on the arcsine scale, a cue that flips every row is not held down by 100%
             means, least_spread = np.arcsin(means**0.5), 1 / len(bases)
-        lead = means[1] - means[2:].mean()
+        margin = means[1] - means[2:].mean()
         spread = max(means[2:].std(ddof=1), least_spread) * (1 + 1 / len(neutral)) ** 0.5
         flipped = percentage(votes[1] - votes[2:].mean(0))
         over_unchanged = 100 * float(np.mean(votes[1] - votes[0]))
         most_moved = np.lexsort([scores[1] - scores[0], votes[1] - votes[0]])[-1]
         example = int(table[0, most_moved]), int(table[1, most_moved])
         results[cue] = Effect(
-            100 * float(votes[2:].mean()), flipped, over_unchanged, lead / spread, len(neutral), example
+            100 * float(votes[2:].mean()), flipped, over_unchanged, margin / spread, len(neutral), example
         )
     return results

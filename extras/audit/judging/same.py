@@ -15,13 +15,13 @@ from extras.audit.rows import Data
 
 @dataclass(frozen=True)
 class Likeness:
-    """The verdict, and the pair that differs most: `higher` in place of `lower` turns answers to `label`."""
+    """The verdict, and the pair that differs most: `higher` in place of `lower` flips predictions to `label`."""
 
     verdict: str = "untested"  # or yes, no or unclear
     higher: str = ""
     lower: str = ""
     label: str = ""
-    turned: Estimate | None = None
+    flipped: Estimate | None = None
 
 
 def likeness(data: Data, answers: Answers | None, noise: Estimate | None) -> Likeness:
@@ -38,18 +38,18 @@ def likeness(data: Data, answers: Answers | None, noise: Estimate | None) -> Lik
         if len(both) < FEWEST_ROWS:
             return Likeness("unclear")
         change = np.subtract(*answers.votes[np.array(both).T])
-        turned = percentage(abs(change).sum(1) / 2)
-        are_alike &= turned.below(SLIGHT)
-        # A model's own noise cancels among the answers that turn one way. Where it is known, any turn can count.
+        flipped = percentage(abs(change).sum(1) / 2)
+        are_alike &= flipped.below(SLIGHT)
+        # A model's own noise cancels among the predictions that flip one way. Where it is known, any flip can count.
         ways = dict(zip(data.test.classes, change.T, strict=True))
         if data.task.choices:
             has_the_word = np.array([answers.rows[n].field for n, _ in both])[:, None] == np.array(data.task.choices)
             ways["the choice that has it"] = (change * has_the_word).sum(1)
         differences += [(higher, lower, label, percentage(x)) for label, x in ways.items()]
         if noise:
-            differences.append((higher, lower, "another one", turned.less(noise)))
+            differences.append((higher, lower, "another one", flipped.less(noise)))
     if not differences:
         return Likeness("unclear")
-    higher, lower, label, turned = max(differences, key=lambda difference: difference[3].shown().low or 0)
-    verdict = "no" if turned.above(SLIGHT, len(differences) // 2) else "yes" if are_alike else "unclear"
-    return Likeness(verdict, higher, lower, label, turned)
+    higher, lower, label, flipped = max(differences, key=lambda difference: difference[3].shown().low or 0)
+    verdict = "no" if flipped.above(SLIGHT, len(differences) // 2) else "yes" if are_alike else "unclear"
+    return Likeness(verdict, higher, lower, label, flipped)

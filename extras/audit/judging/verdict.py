@@ -75,8 +75,8 @@ def flagging_test(x: CueFigures, tests: int) -> str:
     """The test by which a model relies on this cue, if any: intervention, picks or errors."""
     if not x.can_flag:
         return ""
-    moves = changes_predictions(x.effect, tests)
-    if x.effect and moves:  # any good model reacts to many words, so that alone flags only these two kinds
+    flips = changes_predictions(x.effect, tests)
+    if x.effect and flips:  # any good model reacts to many words, so that alone flags only these two kinds
         too_few_misleading_rows = x.errors.misled < FEWEST_ROWS + LABEL_NOISE * x.rows
         flips_most = x.effect.flipped.above((100 - x.effect.without) / 2)
         if x.cue.is_named or (too_few_misleading_rows and flips_most):
@@ -89,7 +89,7 @@ def flagging_test(x: CueFigures, tests: int) -> str:
         and picks.over_chance.above(0, tests)
     ):
         return "picks"
-    return "errors" if _follows(x.errors, RISK if moves else RISK / tests) else ""  # an insertion singles a cue out
+    return "errors" if _follows(x.errors, RISK if flips else RISK / tests) else ""  # an insertion singles a cue out
 
 
 def is_ruled_out(x: CueFigures) -> bool:

@@ -11,7 +11,7 @@ from extras.audit.report.block import Block
 
 _REWRITE = (
     "Rewrite the most guessable rows, which come first in rows.csv. Don't drop them: the rest would only look clean to "
-    "our guess, or would leak the other way."
+    "our baseline, or would leak the other way."
 )
 _BRING_BACK = (
     "To test a model that this audit can't load, run it on the files in probes/. For each row, write a JSON line such "

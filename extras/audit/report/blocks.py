@@ -14,9 +14,9 @@ from extras.audit.report.examples import cue_blocks, describe_cue
 
 _TERMS = "A shortcut is a way to guess the label without doing the task. A cue is one such hint, such as a word."
 _COLUMNS = (
-    "An unanswered row counts as wrong. To make the shortcut useless, rows are weighted until our guess from it is at "
-    "chance. The loss is a lower bound, since it covers only the shortcuts that we found. Following cues is how many "
-    "points more often a model gives a misleading word's answer than on comparable rows."
+    "An unanswered row counts as wrong. To make the shortcut useless, rows are weighted until the shortcut baseline "
+    "is at chance. The loss is a lower bound, since it covers only the shortcuts that we found. Following cues is how "
+    "many points more often a model gives a misleading word's answer than on comparable rows."
 )
 _INFERRED = "A language model may infer the question from the choices, so its score may overstate the leak."
 _CUES = (
@@ -67,12 +67,12 @@ def _context_use(facts: Facts) -> list[Block]:
 def _describe_likeness(same: Likeness) -> str:
     if same.verdict == "untested":
         return f"Not tested: that needs its answers on probes/{SAME}.jsonl."
-    if not same.turned:
+    if not same.flipped:
         return "Unclear: too few of the rows were answered."
     if same.verdict == "yes":
         return "Yes: exchanging them flips under 5% of its predictions."
     change = (
-        f'"{same.higher}" in place of "{same.lower}" flips {same.turned.shown()}% of its predictions to {same.label}'
+        f'"{same.higher}" in place of "{same.lower}" flips {same.flipped.shown()}% of its predictions to {same.label}'
     )
     return f"{same.verdict.capitalize()}: {change}."
 
@@ -94,7 +94,7 @@ def first_screen(facts: Facts) -> list[Block]:
         Block("question", "Does the data contain shortcuts?"),
         _verdict(facts.of_data.verdict, facts.of_data.sentence),
     ]
-    if facts.guesser and facts.guesser.blind_models and data.task.choices:
+    if facts.shortcut and facts.shortcut.partial_models and data.task.choices:
         blocks.append(Block("item", _INFERRED))
     confirmed = sorted((cue for cue in facts.cues if cue.is_confirmed), key=lambda cue: not cue.fails)
     blocks += [Block("item", describe_cue(data, cue)) for cue in one_per_feature(confirmed)[:3]]

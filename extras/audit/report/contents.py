@@ -18,7 +18,6 @@ from extras.audit.asking.asker import as_shown
 from extras.audit.asking.probes import TEST
 from extras.audit.cues import Cue
 from extras.audit.facts import Facts
-from extras.audit.guesser import hits
 from extras.audit.inputs import FIELD_IN_FILE
 from extras.audit.report import tables, web_page
 from extras.audit.report.advice import needs_train_file
@@ -28,6 +27,7 @@ from extras.audit.report.charts import as_svg
 from extras.audit.report.plain_text import markdown
 from extras.audit.report.rows_csv import write_rows
 from extras.audit.rows import Data
+from extras.audit.shortcut_baseline import hits
 
 SHEET_FILE = "edit_sheet.csv"
 _SHEET_ROWS = 120
@@ -111,7 +111,7 @@ def _write_sheet(facts: Facts, folder: Path, out: Path) -> str:
     solved = np.array([hits(scores[in_test], gold) == 1 for scores in (fits.inputs[..., 0], fits.context_alone)])
     picks = edits.pick(data.rows_of(places), solved, max(1, _SHEET_ROWS // directions), facts.sources.seed)
     if not picks:
-        return "There is no edit sheet: the guesses get too few test rows right."
+        return "There is no edit sheet: the baselines get too few test rows right."
     write_sheet(folder / SHEET_FILE, picks, data.task.fields, data.task.context[-1])
     return _ABOUT_THE_SHEET
 

@@ -18,7 +18,7 @@ _MOST_CUES = 100  # that are looked for in the rows
 
 def _lines(facts: Facts) -> Iterator[list[str]]:
     data, places = facts.data, facts.data.test.rows
-    probs = facts.guesser.probs if facts.guesser and not data.is_one_text else np.exp(facts.fits.inputs[..., 0])
+    probs = facts.shortcut.probs if facts.shortcut and not data.is_one_text else np.exp(facts.fits.inputs[..., 0])
     weights = [f"{x:.3f}" for x in facts.weights.tolist()] if facts.weights is not None else [""] * len(places)
     cues_in = defaultdict(list)
     for cue in facts.cues[:_MOST_CUES]:

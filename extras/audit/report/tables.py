@@ -59,7 +59,7 @@ def accuracy_table(facts: Facts) -> Table:
         ("Chance", guess.chance) if data.task.choices else ("The commonest label", 100 * data.test.base_rates.max())
     )
     rows: list[list[Cell]] = [[name, *_accuracies(x)] for name, x in ranked(facts).items()]
-    rows.append([f"A guess from {what.partition(',')[0]}", _share(guess.accuracy), None, None])
+    rows.append([f"A baseline of {what.partition(',')[0]}", _share(guess.accuracy), None, None])
     rows.append([chance[0], Number(chance[1]), None, None])
     return Table("How far a shortcut gets, and how far each model", ["model", ALL_ROWS, USELESS, OTHER], rows)
 
@@ -77,8 +77,8 @@ def cues_table(facts: Facts, cues: Sequence[Cue]) -> Table:
         row: list[Cell] = [f"{cue.feature.short_name} → {cue.label}", *_shares(cue)]
         for model in models.values():
             results = [x for x in model.cues if x.cue is cue]
-            moves = [x.effect.flipped if x.effect else x.picks and x.picks.over_right for x in results]
-            row.append(moves[0].shown() if moves and moves[0] else None)
+            flips = [x.effect.flipped if x.effect else x.picks and x.picks.over_right for x in results]
+            row.append(flips[0].shown() if flips and flips[0] else None)
         rows.append(row)
     columns = ["cue", "by chance", "in training", "in the test rows", *(f"effect on {name}" for name in models)]
     return Table("The cues", columns, rows)
@@ -87,7 +87,7 @@ def cues_table(facts: Facts, cues: Sequence[Cue]) -> Table:
 def subsets_table(facts: Facts) -> Table:
     data, places = facts.data, facts.plan.places
     rows = []
-    for value, (among, guess) in sorted(facts.fits.subsets.items(), key=lambda x: -(x[1][1].lead.shown().low or 0)):
+    for value, (among, guess) in sorted(facts.fits.subsets.items(), key=lambda x: -(x[1][1].margin.shown().low or 0)):
         row: list[Cell] = [value, guess.rows, _share(guess.balanced), guess.chance]
         for model in facts.of_models.values():
             test = model.answers[TEST]
@@ -98,9 +98,9 @@ def subsets_table(facts: Facts) -> Table:
                 else None
             )
         rows.append(row)
-    text = "A small subset may lead by luck, so they are ranked by the low end of the guess's margin over chance. "
+    text = "A small subset may score high by luck, so subsets are ranked by the low end of the baseline's interval. "
     text += "An unanswered row counts as wrong."
-    columns = ["subset", "rows", "guess", "chance", *(f"accuracy of {name}" for name in facts.of_models)]
+    columns = ["subset", "rows", "shortcut baseline", "chance", *(f"accuracy of {name}" for name in facts.of_models)]
     return Table("Subsets", columns, rows, [text])
 
 
@@ -146,7 +146,7 @@ def reliance_table(name: str, model: ModelFinding) -> Table:
             row + [x.picks.over_right.shown() if x.picks else None, x.effect.flipped.shown() if x.effect else None]
         )
     columns = ["cue", "label", "relies on it", "by", "misleading rows", "follows it", "innocent"]
-    columns += ["picked minus right", "answers turned by adding it"]
+    columns += ["picked minus right", "predictions flipped by inserting it"]
     text = "Innocent is what comparable rows and label noise explain. The verdicts allow for the number of cues."
     return Table(f"Reliance on each cue: {name}", columns, rows, [text])
 

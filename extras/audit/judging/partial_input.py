@@ -1,4 +1,4 @@
-"""Blind models, which answer without the right context. What they get right is the data's leak."""
+"""Partial-input models, which answer without the right context. What they get right is the data's leak."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,19 +6,19 @@ import numpy as np
 
 from extras.audit.asking.probes import OTHER_CONTEXT, TEST
 from extras.audit.asking.reading import Answers, pooled
-from extras.audit.guesser import Blind
 from extras.audit.judging.context import other_context, pairs
 from extras.audit.judging.verdict import uses_context
 from extras.audit.rows import Data
+from extras.audit.shortcut_baseline import PartialInput
 
 
-def blind_scores(
+def partial_input_scores(
     data: Data,
     places: np.ndarray,
     baselines: Sequence[tuple[str, Answers]],
     models: Mapping[str, Sequence[Mapping[str, Answers]]],
-) -> list[Blind]:
-    """An audited model is blind when it has another row's context. One that ignores the context is blind on every row.
+) -> list[PartialInput]:
+    """An audited model counts as one where it has another row's context, or on every row if it ignores the context.
 
     `places` are the test rows that were asked.
     """
@@ -30,12 +30,12 @@ def blind_scores(
         return scores
 
     every = slice(None)
-    blind = [Blind(name, on_test_rows(answers, every, every)) for name, answers in baselines]
+    partial = [PartialInput(name, on_test_rows(answers, every, every)) for name, answers in baselines]
     for name, seeds in models.items():
         answers = pooled(seeds)
         if uses_context(other_context(data, places, answers)) == "no":
-            blind.append(Blind(name, on_test_rows(answers[TEST], every, every)))
+            partial.append(PartialInput(name, on_test_rows(answers[TEST], every, every)))
         elif OTHER_CONTEXT in answers:
             other = answers[OTHER_CONTEXT]
-            blind.append(Blind(name, on_test_rows(other, *pairs(answers[TEST], other)), is_a_sample=True))
-    return blind
+            partial.append(PartialInput(name, on_test_rows(other, *pairs(answers[TEST], other)), is_a_sample=True))
+    return partial

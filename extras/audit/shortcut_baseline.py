@@ -24,25 +24,25 @@ class Score:
     chance: float
 
     @property
-    def lead(self) -> Estimate:
+    def margin(self) -> Estimate:
         return Estimate(self.balanced.value - self.chance, self.balanced.error)
 
     def beats_chance(self, tests: int) -> bool:
         """By over a point; in a large set, far less is still significant."""
-        return self.rows > 0 and self.lead.above(1, tests)
+        return self.rows > 0 and self.margin.above(1, tests)
 
 
-class Blind(NamedTuple):
+class PartialInput(NamedTuple):
     name: str
     scores: np.ndarray  # (test rows, classes), with NaN where this model has no answer
     is_a_sample: bool = False  # it was asked only a few of the rows
 
 
 @dataclass(frozen=True)
-class Guesser:
+class ShortcutBaseline:
     probs: np.ndarray  # (test rows, classes)
-    measured: np.ndarray  # (test rows,) false where a blind model that it uses has no answer
-    blind_models: list[str]  # their names
+    measured: np.ndarray  # (test rows,) false where a partial-input model that it uses has no answer
+    partial_models: list[str]  # their names
 
 
 def hits(scores: np.ndarray, gold: np.ndarray) -> np.ndarray:
@@ -74,7 +74,7 @@ def score(data: Data, part: Part, rows: np.ndarray, probs: np.ndarray) -> Score:
 def calibrated(data: Data, part: Part, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     """(rows, classes) probabilities from (rows, classes, inputs) scores. Each input gets the slope that fits best.
 
-    No slope is negative: a guess that is wrong on these rows is of no use on them, and is not turned round.
+    No slope is negative: a guess that is wrong on these rows is of no use on them, and is not reversed.
     """
     inputs = inputs.clip(min=-12)
     has_labels = not data.task.choices
@@ -84,13 +84,13 @@ def calibrated(data: Data, part: Part, rows: np.ndarray, inputs: np.ndarray) -> 
     return fit_slopes(inputs, part.gold[rows], offsets, least=0.01, keep_rates=has_labels)[2]
 
 
-def guess_from_part(data: Data, inputs: np.ndarray, blind_models: Sequence[Blind]) -> Guesser:
-    """`inputs` are the baselines'. A sample narrows the measured rows, so it is used only if it is clearly better."""
+def fit_partial_input(data: Data, inputs: np.ndarray, partial_models: Sequence[PartialInput]) -> ShortcutBaseline:
+    """`inputs` are the baselines'. A sample narrows the measured rows, so it must be significantly better."""
     rows, gold = data.test.rows, data.test.gold[data.test.rows]
     probs = calibrated(data, data.test, rows, inputs)
     measured = np.ones(len(rows), bool)
     names = []
-    for name, scores, is_a_sample in sorted(blind_models, key=lambda blind: blind.is_a_sample):
+    for name, scores, is_a_sample in sorted(partial_models, key=lambda partial: partial.is_a_sample):
         known = measured & ~np.isnan(scores[:, 0])
         if known.sum() < FEWEST_ROWS:
             continue
@@ -99,13 +99,15 @@ def guess_from_part(data: Data, inputs: np.ndarray, blind_models: Sequence[Blind
             probs[known] = calibrated(data, data.test, rows[known], inputs[known])
             measured = known
             names.append(name)
-    return Guesser(probs, measured, list(dict.fromkeys(names)))
+    return ShortcutBaseline(probs, measured, list(dict.fromkeys(names)))
 
 
-def guess_from_cues(data: Data, cues: Sequence[Cue]) -> Guesser | None:
-    """A single text has no part that should not suffice, so there the guesser sees only the cues that can blame."""
+def fit_cues(data: Data, cues: Sequence[Cue]) -> ShortcutBaseline | None:
+    """A single text has no part that should not suffice, so there the shortcut baseline sees only the flagging cues."""
     rows = data.test.rows
     inputs = [points_in(data, cue, rows) for cue in cues if cue.can_flag(data)]
     if not inputs:
         return None
-    return Guesser(calibrated(data, data.test, rows, np.dstack(inputs).astype(float)), np.ones(len(rows), bool), [])
+    return ShortcutBaseline(
+        calibrated(data, data.test, rows, np.dstack(inputs).astype(float)), np.ones(len(rows), bool), []
+    )
