@@ -106,9 +106,9 @@ def bars(figure: Any, every_bar: Sequence[Bar]) -> None:
     for ax, title in zip(panels(figure, 1, len(titles), 5, 4)[0], titles, strict=True):
         own = [bar for bar in every_bar if bar.panel == title and bar.ours]
         groups = list(dict.fromkeys(bar.group for bar in own))
-        series = list(dict.fromkeys(bar.series for bar in own))
-        width = 0.8 / len(series)
         for bar in own:
+            series = [other.series for other in own if other.group == bar.group]
+            width = 0.8 / len(series)
             x = groups.index(bar.group) + (series.index(bar.series) + 0.5) * width - 0.4
             colour = COLOURS.get(bar.series, OURS)
             ours = bar.ours
@@ -125,7 +125,7 @@ def bars(figure: Any, every_bar: Sequence[Bar]) -> None:
         ax.set(title=title, ylim=(0, 104), yticks=range(0, 101, 25))
     has_intervals = any(bar.ours and bar.ours.low is not None for bar in every_bar)
     figure.supylabel(f"our accuracy (%), with its {'95% interval' if has_intervals else 'sd over seeds'}", fontsize=9)
-    _legend(figure, 7 if len(titles) > 1 else 4)
+    _legend(figure, 5 if len(titles) > 1 else 3)
 
 
 def scatter(figure: Any, charts: Mapping[str, Sequence[np.ndarray]], xlabel: str, ylabel: str) -> None:

@@ -285,7 +285,7 @@ def test_hans_auc_ranks_by_the_probability_of_entailment(tmp_path):
     ]
     (table,) = tables("eval_hans.py", tmp_path, "--brief", "--predictions", put(tmp_path / "p.jsonl", lines))
     probability = np.exp(scores[:, 1]) / np.exp(scores).sum(1)
-    assert table[0]["AUC"]["value"] == pytest.approx(100 * sklearn.metrics.roc_auc_score(entailed, probability))
+    assert table[0]["HANS: AUC"]["value"] == pytest.approx(100 * sklearn.metrics.roc_auc_score(entailed, probability))
 
 
 def test_confidence_after_an_edit_is_in_the_old_label(tmp_path):

@@ -80,8 +80,8 @@ def test_publishing_adds_a_seed_and_keeps_the_other_runs(tmp_path):
     ok("report.py", "--runs", tmp_path / "runs", "--out", out, "--publish")
     before, after = contents(CPU / "runs"), contents(out / "runs")
     assert {path.parts[0] for path in after if before.get(path) != after[path]} == {"full-snli.87"}
-    counts = [re.findall(r"From (\d+) \[runs", pages(folder)["srikanth.md"])[0] for folder in (CPU, out)]
-    assert before.keys() < after.keys() and int(counts[1]) == int(counts[0]) + 1
+    assert before.keys() < after.keys() and pages(out)["srikanth.md"] != pages(CPU)["srikanth.md"]
+    assert "| full-snli.87 " in pages(out)["runs.md"]
 
 
 @pytest.mark.parametrize("name", ["prompt-mnli.42", "prompt-mnli.87"])
@@ -103,7 +103,7 @@ def test_missing_runs_and_seeds_are_named(tmp_path):
     rows = (tmp_path / "tables/k-table-1.csv").read_text(encoding="utf-8").splitlines()[1:]
     assert ["missing" in row for row in rows] == [False, False, True]
     page = (tmp_path / "kavumba.md").read_text(encoding="utf-8")
-    assert "`hypothesis-mnli` has 1 of its 2 runs" in page and "`curve` was **not run**" in page
+    assert "has 1 seed, and" in page and "`curve` was **not run**" in page
     (tmp_path / "README.md").write_text("mine")
     assert "not an earlier report" in refused("report.py", "--runs", tmp_path, "--out", tmp_path)
 

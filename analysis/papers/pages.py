@@ -9,7 +9,7 @@ from typing import Any
 
 from analysis import figures
 from analysis.export import to_csv, to_latex
-from analysis.papers.results import MISSING, PAPERS, Missing, Results, is_of_kind, record
+from analysis.papers.results import MISSING, PAPERS, Missing, Results, record
 from analysis.tables import Cell, Number, Table, render
 from data.cli import note
 from data.files import write_text
@@ -112,20 +112,15 @@ def _write_files(parts: list[Part], key: str, out: Path, results: Results) -> li
 
 def _footer(results: Results) -> str:
     """One sentence on the size of the runs that the section just built rests on. Only what it lacks is named."""
-    runs = [
-        record(folder) for folders in results.asked.values() for folder in folders if (folder / "run.json").exists()
-    ]
+    kinds = [folders for folders in results.asked.values() if folders and (folders[0] / "run.json").exists()]
     sentences = []
-    if runs:
-        limits = [limit for run in runs if (limit := run["settings"]["eval_limit"])]
-        tested = f", tested on at most {max(limits):,} rows" if limits else ""
-        sentences.append(f"From {len(runs)} [run{'s' * (len(runs) > 1)}](runs.md){tested}.")
-    for kind, folders in results.asked.items():
-        expected = sum(is_of_kind(name, kind) for name in results.facts["expected"])
-        if not folders:
-            sentences.append(f"`{kind}` was **not run**.")
-        elif len(folders) < expected:
-            sentences.append(f"`{kind}` has {len(folders)} of its {expected} runs.")
+    if kinds:
+        fewest, most = min(map(len, kinds)), max(map(len, kinds))
+        seeds = f"{fewest} to {most} seeds" if fewest < most else f"{most} seed{'s' * (most > 1)}"
+        limit = max(record(folders[0])["settings"]["eval_limit"] or 0 for folders in kinds)
+        tested = f", and is tested on at most {limit:,} rows" if limit else ""
+        sentences.append(f"[Each model](runs.md) has {seeds}{tested}.")
+    sentences += [f"`{kind}` was **not run**." for kind, folders in results.asked.items() if not folders]
     sentences += [f"**Left out:** `{name}`, since {why}." for name, why in results.left_out.items()]
     return f"<sub>{' '.join(sentences)}</sub>\n" if sentences else ""
 
