@@ -103,7 +103,9 @@ def is_ruled_out(x: CueFigures) -> bool:
         return True
     if not x.effect or changes_predictions(x.effect, 1):
         return False
-    return x.effect.flipped.below(RULED_OUT) and x.effect.without < 100 - RULED_OUT  # there was room to flip
+    # If its errors seem to follow the cue, the insertions must show more firmly that label noise is the cause.
+    most = RULED_OUT / 2 if x.errors.followed - x.errors.comparable > RULED_OUT else RULED_OUT
+    return x.effect.flipped.below(most) and x.effect.without < 100 - RULED_OUT  # there was room to flip
 
 
 def _must_be_ruled_out(x: CueFigures, follows_cues: Estimate | None) -> bool:
