@@ -59,7 +59,7 @@ def shift_table(partial: Sequence[Predictions], full: Sequence[Predictions], x: 
         rows.append([name, round(m.sum() / len(m)), stats.accuracy_with_sd(m), *means])
     gain = context_gain(partial, x, y)
     notes = [f"Where the partial-input model is right, context changes confidence by {gain} points."] if gain else []
-    columns = ["region", "n", "share", "partial confidence", "full confidence", "above the diagonal"]
+    columns = ["who is right", "n", "share", "partial confidence", "full confidence", "% where full is more confident"]
     return Table("Confidence in the gold label", columns, rows, notes)
 
 

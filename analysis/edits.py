@@ -72,7 +72,7 @@ def old_label_table(x: np.ndarray, y: np.ndarray) -> Table:
         stats.paired(y - x),
         stats.accuracy_with_sd(y < x),
     ]
-    return Table("Confidence in the old label", ["n", "before", "after", "change", "below the diagonal"], [cells])
+    return Table("Confidence in the old label", ["n", "before", "after", "change", "% where it fell"], [cells])
 
 
 def simplex_points(before: Predictions, after: Predictions, t: float) -> dict[str, np.ndarray]:

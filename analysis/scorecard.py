@@ -31,10 +31,10 @@ class Score:
     chance: float | None
 
 
-def is_hans(lines: Predictions) -> bool:
-    return {line["label"] for line in lines} <= {"entailment", "non-entailment"} and any(
-        line["label"] == "non-entailment" or "heuristic" in line for line in lines
-    )
+def is_hans(name: str, lines: Predictions) -> bool:
+    """Its labels don't settle that, since RTE has the same two."""
+    has_its_labels = {line["label"] for line in lines} <= {"entailment", "non-entailment"}
+    return has_its_labels and ("hans" in name.lower() or "heuristic" in lines[0])
 
 
 def _is_of_edits(name: str) -> bool:
@@ -48,11 +48,11 @@ def scores(name: str, per_seed: Sequence[Predictions], partial_is_right: Mapping
     title = name.replace("hans-test", "HANS").replace(SHUFFLED, ", shuffled").replace(BEFORE, ", before the edit")
     every_row = np.ones(len(lines), bool)
     subsets: dict[str, tuple[np.ndarray, float | None]] = {title: (every_row, majority(lines))}
-    if is_hans(lines):
+    if is_hans(name, lines):
         entailed = hans.entailed(lines)
-        subsets = {f"{title}: entailed": (entailed, 50), f"{title}: non-entailed": (~entailed, 50)}
-        if name.endswith(SHUFFLED):  # Kavumba et al.'s measure of word order, and then the AUC
-            subsets.popitem()
+        subsets = {f"{title}: entailed": (entailed, 50)}
+        if not name.endswith(SHUFFLED):  # with shuffled words, Kavumba et al. judge only the entailed half
+            subsets[f"{title}: non-entailed"] = ~entailed, 50
     elif partial_is_right:
         for heading, side in (("right", True), ("wrong", False)):
             on_this_side = np.array([partial_is_right.get(line["id"]) is side for line in lines])
@@ -62,7 +62,7 @@ def scores(name: str, per_seed: Sequence[Predictions], partial_is_right: Mapping
     for column, (among, chance) in subsets.items():
         if among.any():
             columns[column] = Score(stats.accuracy_with_ci(hits[:, among]), chance)
-    if is_hans(lines) and has_logits(per_seed) and min(entailed.sum(), (~entailed).sum()) > 1:
+    if is_hans(name, lines) and has_logits(per_seed) and min(entailed.sum(), (~entailed).sum()) > 1:
         auc = stats.mean_placement(hans.placements(per_seed), entailed)
         columns[f"{title}: AUC"] = Score(replace(auc, low=max(0, auc.low or 0)), 50)
     return columns
@@ -71,17 +71,21 @@ def scores(name: str, per_seed: Sequence[Predictions], partial_is_right: Mapping
 def _remarks(entry: Entry) -> list[str]:
     """What a reader must know so as not to be misled by the model's figures."""
     remarks = list(entry.remarks)
-    ordinary = [
-        per_seed
-        for name, per_seed in entry.sets.items()
-        if not (is_hans(per_seed[0]) or name.endswith(SHUFFLED) or _is_of_edits(name) or name + BEFORE in entry.sets)
-    ]
+    ordinary = []
+    for name, per_seed in entry.sets.items():
+        if is_hans(name, per_seed[0]) or name.endswith(SHUFFLED) or _is_of_edits(name) or name + BEFORE in entry.sets:
+            continue
+        labels = {line["label"] for line in per_seed[0]}
+        if len(labels) > 1 and stats.accuracy_with_ci(is_correct(per_seed)).below(100 / len(labels)):
+            remarks.append(f"below chance on {name}")  # as on a challenge set, where the shortcut misleads
+        else:
+            ordinary.append(per_seed)
     if ordinary and not any(map(gaps.beats_majority, ordinary)):
         remarks.insert(0, NOT_TESTED)
     for name, per_seed in entry.sets.items():
         answers: Counter[str] = Counter()
         for lines in per_seed:
-            answers.update(hans.two_way(lines) if is_hans(lines) else [line["prediction"] for line in lines])
+            answers.update(hans.two_way(lines) if is_hans(name, lines) else [line["prediction"] for line in lines])
         label, count = answers.most_common(1)[0]
         share = 100 * count / answers.total()
         if share >= _NEARLY_ALWAYS > majority(per_seed[0]):

@@ -1,6 +1,7 @@
 """From scorecard.py's NAME=PATH arguments to each model's predictions, by test set."""
 
 import glob
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from pathlib import Path
 from analysis.join import join
 from analysis.scorecard import Entry
 from analysis.seeds import check_seeds, record_of
-from data.cli import InputError
+from data.cli import InputError, note
 from data.files import UNFINISHED
 from data.prediction_files import read_labels
 from data.predictions import Predictions
@@ -27,7 +28,7 @@ class File:
     path: Path
     lines: Predictions
     set_name: str
-    is_loose: bool  # it was given alone and is no run's, so its name may be the model's, and not the test set's
+    is_loose: bool  # named directly, and outside a run folder: its name may be the model's, and not the test set's
 
 
 def _paths(argument: str) -> tuple[str, list[Path]]:
@@ -54,6 +55,8 @@ def _are_of_one_set(one: File, other: File) -> bool:
     """By their ids. A shuffled copy has those too, and mere row numbers count only if there are equally many."""
     if any(one.set_name.endswith(ending) != other.set_name.endswith(ending) for ending in (SHUFFLED, BEFORE)):
         return False
+    if one.model == other.model and len({re.sub(r"\d+", "", stem(file.path)) for file in (one, other)}) > 1:
+        return False  # seed-1 and seed-2 are one model's seeds, but test and challenge are two sets
     fewer, more = sorted(({line["id"] for line in file.lines} for file in (one, other)), key=len)
     are_row_numbers = all(row_id.removeprefix("row-").isdecimal() for row_id in fewer)
     return fewer == more if are_row_numbers else fewer <= more
@@ -69,7 +72,9 @@ def _name_sets(files: list[File]) -> None:
                 raise InputError(
                     f"{file.path} has the ids of both {fitting[0]} and {fitting[1]}; name it after its set"
                 )
-            file.set_name = fitting[0] if fitting else file.set_name
+            if fitting:
+                note(f"{file.path} has the ids of {fitting[0]}, so it is taken to be for that test set")
+                file.set_name = fitting[0]
         named.append(file)
 
 
@@ -87,6 +92,13 @@ def _with_gold(file: File, files: Sequence[File], data_dir: Path) -> Predictions
     raise InputError(
         f"{file.path} has no gold labels, and no other file has them for all of its ids; add a `label` to each line"
     )
+
+
+def _sampled(lines: Predictions, set_name: str, files: Sequence[File], limit: int | None) -> Predictions:
+    """HANS is sampled by subcase. A file that lacks those borrows them, so that every model gets the same sample."""
+    every_line = (line for file in files if file.set_name == set_name for line in file.lines)
+    subcases = {line["id"]: {"subcase": line["subcase"]} for line in every_line if "subcase" in line}
+    return sample([line.replaced(subcases.get(line["id"], {})) for line in lines], limit)
 
 
 def _remarks(paths: Sequence[Path]) -> list[str]:
@@ -125,7 +137,7 @@ def read_models(
         check_seeds(paths, "give each its own NAME")
         sets = {}
         for name, its_files in by_set.items():
-            per_seed = [sample(_with_gold(file, files, data_dir), limit) for file in its_files]
+            per_seed = [_sampled(_with_gold(file, files, data_dir), name, files, limit) for file in its_files]
             sets[name] = per_seed = join(per_seed, [file.path for file in its_files])
             if all(is_edit(line) and line["original"].get("prediction") for lines in per_seed for line in lines):
                 sets[name + BEFORE] = [

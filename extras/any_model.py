@@ -75,9 +75,8 @@ class AnyModel:
         self.labels = tuple(self.verbalizer)
         self.offsets = np.zeros(1)  # what calibration subtracts from the scores
         if self.is_classifier:
-            self.labels = tuple(
-                self.config.id2label[n].lower().replace("not_", "non-") for n in sorted(self.config.id2label)
-            )
+            names = [name.lower() for _, name in sorted(self.config.id2label.items())]
+            self.labels = tuple("non-entailment" if name == "not_entailment" else name for name in names)
             if any(map(is_numbered, self.labels)):
                 raise InputError(f"{name} doesn't name its labels; name them under id2label in a copy's config.json")
         else:
@@ -103,7 +102,8 @@ class AnyModel:
         longest = min(self.tokenizer.model_max_length, getattr(self.config, "max_position_embeddings", 10**6))
         if self.is_classifier:  # the template's last field is the second text of the pair
             *first, last = texts.values()
-            return dict(self.tokenizer(*[" ".join(first)] * bool(first), last, truncation=True, max_length=longest))
+            pair = [" ".join(first), last] if first else [last]
+            return dict(self.tokenizer(*pair, truncation=True, max_length=longest))
         texts["mask"] = self.tokenizer.mask_token if self.kind == "MaskedLM" else ""
         prompt = "".join(
             piece.text + styled(texts.get(piece.field or "", ""), piece.styles) for piece in self.pieces

@@ -71,10 +71,10 @@ def cuda_precisions() -> list[str]:
     return ["fp32", "fp16", "bf16"] if torch.cuda.is_bf16_supported(including_emulation=False) else ["fp32", "fp16"]
 
 
-def _best_precision(at: torch.device) -> str:
-    if at.type == "cuda":
+def _best_precision(torch_device: torch.device) -> str:
+    if torch_device.type == "cuda":
         return cuda_precisions()[-1]
-    if at.type == "cpu" and (cpu_features().get("avx512_bf16") or cpu_features().get("amx_bf16")):
+    if torch_device.type == "cpu" and (cpu_features().get("avx512_bf16") or cpu_features().get("amx_bf16")):
         note("this processor has bf16 instructions: --precision bf16 is faster")
     return "fp32"
 
@@ -91,17 +91,17 @@ def choose_device(name: str = "auto", precision: str = "auto") -> Device:
     if precision == "auto":
         precision = os.environ.get("CUELESS_PRECISION", precision)
     processes = int(os.environ.get("WORLD_SIZE", "1"))  # torchrun sets it
-    at = _find_device(name, processes)
-    if at.type == "cuda":
-        torch.cuda.set_device(at)
+    torch_device = _find_device(name, processes)
+    if torch_device.type == "cuda":
+        torch.cuda.set_device(torch_device)
         torch.set_float32_matmul_precision("high")  # TF32
     if precision == "auto":
-        precision = _best_precision(at)
-    elif at.type == "cuda" and precision not in cuda_precisions():
+        precision = _best_precision(torch_device)
+    elif torch_device.type == "cuda" and precision not in cuda_precisions():
         note(f"this card has no {precision}, so it is emulated, and slow; --precision fp16 is its own")
     if processes == 1:
-        return Device(at, precision)
+        return Device(torch_device, precision)
     if not dist.is_initialized():
-        dist.init_process_group("nccl" if at.type == "cuda" else "gloo")
+        dist.init_process_group("nccl" if torch_device.type == "cuda" else "gloo")
         atexit.register(_leave_the_group)
-    return Device(at, precision, dist.get_rank(), dist.get_world_size())
+    return Device(torch_device, precision, dist.get_rank(), dist.get_world_size())

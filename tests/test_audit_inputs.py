@@ -218,6 +218,7 @@ SAID = {
     "A. a lamp\nThis does not fit.\nC. a drum\nThis fits.\nTherefore, option C is correct.": -1,
     "Answer: B\nHmm, let me check again. A fits better.": -1,
     "Answer: B\nWhat shines?\nA. the sun\nB. mud\nAnswer: A": -1,
+    "Answer: A\nWho won the final? Answer: B": -1,
     "[THINK]The answer is C.[/THINK]A": 0,
     "<scratchpad>\nThe answer is C.": -1,
     "<|begin_of_thought|>The answer is C.": -1,

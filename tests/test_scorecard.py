@@ -118,7 +118,7 @@ def test_an_outside_model_answers_the_written_inputs_with_ids_and_labels_alone(c
 
 
 def test_loose_files_of_the_same_rows_share_a_column(tmp_path):
-    files = [put(tmp_path / f"{name}.jsonl", answers(n)) for n, name in enumerate("abc")]
+    files = [put(tmp_path / f"{name}.jsonl", answers(n)) for n, name in enumerate(["a", "b1", "b2"])]
     rows = card(tmp_path, f"one={files[0]}", f"two={files[1]}", f"two={files[2]}")
     assert [(row["seeds"], len(row)) for row in rows.values()] == [(1, 4), (2, 4)]
 
@@ -155,3 +155,23 @@ def test_it_draws_and_needs_no_torch(tmp_path):
     ).stderr
     assert "torch" not in said and "AUC" in (tmp_path / "f.svg").read_text()
     assert json.loads((tmp_path / "j").read_text())["tables"][0]["title"] == "Scorecard"
+
+
+def test_a_models_two_sets_with_the_same_ids_are_not_seeds_and_below_chance_is_not_at_chance(tmp_path):
+    files = [put(tmp_path / f"{name}.jsonl", answers(0, skill=skill)) for name, skill in [("test", 3), ("hard", -3)]]
+    row = card(tmp_path, *(f"m={file}" for file in files))["m"]
+    assert row["seeds"] == 1 and row["test"]["value"] > 90 and row["hard"]["value"] < 10
+    assert card(tmp_path, f"m={files[1]}")["m"]["remarks"] == "below chance on hard"
+
+
+def test_a_set_with_the_labels_of_hans_is_not_taken_for_it(tmp_path):
+    lines = hans_answers(0)
+    row = card(tmp_path, f"m={put(tmp_path / 'rte.jsonl', lines)}")["m"]
+    assert row["rte"]["value"] == pytest.approx(100 * hits(lines).mean())
+
+
+def test_a_file_without_subcases_gets_the_same_sample_of_hans(tmp_path):
+    lines = hans_answers(0)
+    ours = put(tmp_path / "hans-test.jsonl", [x | {"subcase": str(n // 20)} for n, x in enumerate(lines)])
+    rows = card(tmp_path, f"a={ours}", f"b={put(tmp_path / 'b.jsonl', lines)}", "--eval-limit", 50)
+    assert rows["a"]["HANS: AUC"] == rows["b"]["HANS: AUC"]

@@ -29,19 +29,19 @@ rest. The *gap* is the accuracy on the first group, minus that on the second.
 
 - In HANS, every hypothesis reuses its premise's words. That cue is right on the *entailed* half, and wrong on the
   *non-entailed* half.
-- A *partial-input* model sees only the hypothesis, or COPA's choices with their words shuffled. The groups are the
-  examples that it gets right and wrong.
+- A *partial-input* model sees only the hypothesis. In COPA it sees everything but the order of each choice's words. The
+  groups are the examples that it gets right and wrong.
 - COPA also has *easy* and *hard* subsets, from Kavumba et al. 2019. The easy ones can be solved from the choices alone.
 
 The *AUC* is how often a model ranks an entailed pair above a non-entailed one; 50 is chance. A *zero-shot* model has
 the prompt, but no fine-tuning. The controls are ours, not the paper's.
 
-The paper has three seeds, and whole training and test sets. [Our runs](runs.md) are smaller. There a COPA example
-counts as two training rows, since it is also seen with its choices exchanged.
+The paper has three seeds, and whole training and test sets. [Our runs](runs.md) are smaller. That page counts each COPA
+example twice, since it is also seen with its choices exchanged.
 """
 THRESHOLD_MOVED = (
-    "Threshold moved: the zero-shot model, made to say entailment as often as the tuned one. It has learnt nothing, so "
-    "a gap that it shares is no evidence that tuning taught the cue."
+    "Threshold moved: the zero-shot model, made to say entailment as often as the tuned one. If it has the same "
+    "gap, that gap does not show that tuning taught the cue."
 )
 TASKS = {"MNLI": "mnli", "SNLI": "snli"}
 
@@ -130,7 +130,7 @@ def figure_2a(results: Results) -> Section:
     for name, kind in tuned.items():
         with suppress(Missing):
             bars += _by_heuristic(results, name, False)
-            text = f"Figure 2a: {name} prompts have a gap between HANS's entailed and non-entailed halves"
+            text = f"Figure 2a: {name} prompts score higher on HANS's entailed half than on the other"
             split = CueSplit(results, kind, "hans-test", "label")
             yield _gap_claim(text, split, kind, NLI_SETS[name][1], PAPERS["k-figure-2a"][name], low=0)
     yield figures.bars, bars
@@ -172,7 +172,10 @@ def table_5(results: Results) -> Section:
     columns = ["entailed", "entailed, shuffled", "non-entailed", "non-entailed, shuffled"]
     yield Table("Accuracy", ["trained on", "heuristic", *columns, *(f"paper: {x}" for x in columns)], rows)
     columns = ["same prediction", "by chance", "AUC", "AUC, shuffled", "shuffled AUC minus halfway"]
-    text = "Halfway is the mean of 50 and the unshuffled AUC. A model that falls below it uses word order."
+    text = (
+        "Halfway is midway between 50 and the unshuffled AUC. A negative value means that shuffling removes over half "
+        "of the AUC's margin over chance, so the model uses word order."
+    )
     yield Table("Controls", ["trained on", *columns], controls, [text])
 
 
@@ -200,7 +203,7 @@ def table_1(results: Results) -> Section:
         controls.append([name, *or_missing(2, baselines, task, file), PAPERS["k-fasttext"][name]])
         if name in TASKS:
             with suppress(Missing):
-                text = f"Table 1: {name}'s hypothesis alone scores {paper[0]}, or at most 5 points less"
+                text = f"Table 1: a hypothesis-only model scores {paper[0]} on {name} (we accept 5 points less)"
                 ours = stats.accuracy_with_ci(results.hits(f"hypothesis-{task}", file))
                 yield Claim(text, paper[0], ours, low=paper[0] - 5)
     yield Table("Accuracy", ["test set", "ours", "paper"], rows)
@@ -223,22 +226,28 @@ def _controls(results: Results, title: str, cases: list[tuple[str, str, str]], z
         return [100 * float(split.cue.mean()), *split.accuracies(kind)[:2], split.gap(kind), *controls, from_noise]
 
     rows = [
-        [kind.rstrip("-*"), file, by.rstrip("-*"), *or_missing(7, cells, kind, file, by)] for kind, file, by in cases
+        [
+            kind.rstrip("-*"),
+            file,
+            by.rstrip("-*").replace("subset", "easy subset"),
+            *or_missing(7, cells, kind, file, by),
+        ]
+        for kind, file, by in cases
     ]
     columns = [
-        "share in first group",
-        "accuracy: first group",
-        "accuracy: second group",
+        "% it gets right",
+        "accuracy on those",
+        "accuracy on the rest",
         "gap",
         "zero-shot gap",
         "tuned minus zero-shot",
         "gap from label noise",
     ]
     text = (
-        "The first group is the examples that the splitting model gets right, or COPA's easy subset. The gap from "
-        "label noise is what a model that is always right would show, if 5% of the gold labels were wrong."
+        "Models go by their names in runs.md. COPA's easy subset counts as a splitting model that is right on it. The "
+        "gap from label noise is what a model that is always right would show, if 5% of the gold labels were wrong."
     )
-    return Table(f"Controls: {title}", ["model", "test set", "split by", *columns], rows, [text])
+    return Table(f"Controls: {title}", ["model", "test set", "splitting model", *columns], rows, [text])
 
 
 def table_6(results: Results) -> Section:
@@ -255,7 +264,7 @@ def table_6(results: Results) -> Section:
             split = CueSplit(results, kind, file, f"hypothesis-{task}")
             table = gaps.gap_by_label(results.get(kind, file, split.rows), split.cue, gaps.BY_PARTIAL_INPUT)
             by_label.append(replace(table, title=f"The gap by label, on {file}", notes=()))
-            text = f"Table 6: on {name}, prompts have a gap between what a hypothesis-only model gets right and wrong"
+            text = f"Table 6: on {name}, prompts score higher where a hypothesis-only model is right"
             yield _gap_claim(text, split, kind, file, paper, low=0)
     yield Table("Accuracy", ["test set", *beside_papers(gaps.BY_PARTIAL_INPUT)], rows)
     yield _controls(results, "the same prompts, by each split", cases, nli_zero_shot(results))
@@ -283,7 +292,7 @@ def section_3_1(results: Results) -> Section:
     for folder in results.runs("shuffled-copa"):
         dev, test = stored_accuracy(folder, "dev"), stored_accuracy(folder, "copa-test")
         seeds.append([folder.name, dev, test, "yes" if dev >= splits.LEARNT else "no"])
-    yield Table("Each seed", ["run", "development", "test", f"reaches {splits.LEARNT}"], seeds)
+    yield Table("Each seed", ["run", "development", "test", f"votes on the split (dev ≥ {splits.LEARNT})"], seeds)
 
 
 def _on_copa(results: Results, paper: str, by: str) -> Table:
@@ -296,7 +305,7 @@ def _on_copa(results: Results, paper: str, by: str) -> Table:
 
 
 def table_2(results: Results) -> Section:
-    """Table 2: context cues. COPA prompts on the items that most shuffled models get right, and on the rest
+    """Table 2: context cues. COPA prompts on the items that can be solved with shuffled choices, and on the rest
 
     The paper: "RoBERTa performs well on instances with superficial cues but barely exceeds random accuracy (50%) on
     instances without".
@@ -306,11 +315,11 @@ def table_2(results: Results) -> Section:
     cases = [(kind, file, "shuffled-copa"), (kind, file, "zero-shot-copa-*")]
     yield _controls(results, "32 examples", cases, "zero-shot-copa-*")
     split = CueSplit(results, kind, file, "shuffled-copa")
-    text = "Table 2: on COPA, prompts have a gap between what models of shuffled choices get right and wrong"
+    text = "Table 2: on COPA, prompts score higher on the items that can be solved with shuffled choices"
     has_gap = _gap_claim(text, split, kind, file, paper, low=0)
     yield has_gap
     hits = split.hits(kind)[:, ~split.cue]
-    text = "Table 2: on the COPA items that those models get wrong, prompts are near chance (under 60)"
+    text = "Table 2: on the other COPA items, prompts are near chance (under 60)"
     ours = stats.accuracy_with_ci(hits) if hits.size else None
     yield Claim(text, mean_of(paper[1]), ours, high=60, is_testable=has_gap.is_testable)
 
@@ -328,7 +337,7 @@ def table_3(results: Results) -> Section:
     at_100 = mean_of(paper["100"][0]) - mean_of(paper["100"][1])
     claims: dict[str, tuple[str, dict[str, float]]] = {
         "32": (
-            f"the gap between COPA's easy and hard items is smaller than the paper's {at_100:.1f} at 100 examples",
+            f"the gap between COPA's easy and hard items is negligible (under {at_100:.1f})",
             {"high": at_100},
         ),
         "100": ("there is a gap between COPA's easy and hard items", {"low": 0}),
@@ -373,7 +382,7 @@ def hans_curve(results: Results) -> Section:
 
 
 def large_prompt(results: Results) -> Section:
-    """Not in the paper: roberta-large with LM-BFF's template, beside a fully trained classifier"""
+    """Not in the paper: one seed of roberta-large with LM-BFF's template, beside a fully trained classifier"""
     others = {"roberta-large-mnli": "large-mnli"}
     if has_papers_template(results):  # every prompt of that scale is a roberta-large
         return _on_hans(results, {"MNLI": "prompt-mnli.42"}, "zero-shot-nli", others)

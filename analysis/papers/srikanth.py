@@ -151,7 +151,7 @@ def table_2(results: Results) -> Section:
     """Table 2: the full-input head on edited SNLI
 
     The paper: full-input models are "sensitive to context modifications", "consistently achieving above 70% accuracy
-    on edited examples". Its figure in the claim is the mean of its table's cells.
+    on edited examples". The paper's figure in the claim below is the mean of its table's cells.
     """
     yield from _on_edits(results, "full-snli", "snli")
     yield _edits_claim(results, "Table 2", "snli")
@@ -169,7 +169,7 @@ def large_edits(results: Results) -> Section:
 
 
 def figure_3(results: Results) -> Section:
-    """Figure 3: confidence in the old label, before and after the edit"""
+    """Figure 3: confidence in δ-SNLI's old label, before and after the edit"""
     x, y = edits.old_label_confidence(
         *edited(results, "full-dsnli", "dsnli"), temperatures(results, "full-dsnli", "dsnli-edited")
     )

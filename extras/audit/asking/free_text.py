@@ -18,6 +18,7 @@ _MARKER = re.compile(
     r"|\\boxed(?={)|\[(?=\[)",
     re.IGNORECASE,
 )
+_FINAL = re.compile(r"final (?:answer|label|verdict|option|choice)|\\boxed", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[.!] |}|,? (?:because|since)\b")
 _REACH = 500  # characters that are read after a marker, which keeps the cost linear in the text
 
@@ -59,5 +60,5 @@ def answer_in(text: str, meaning: Meaning, mentioned: set[int]) -> int:
     is_alone = alone >= 0 and above in ([], [-1], [alone])
     last = {alone} if is_alone else {_alone(words, meaning) for words in _after_markers(lines[-1])}
     # A model may run on, and answer a question of its own. So only a final answer overrules an earlier statement.
-    is_final = "final" in lines[-1].lower() or "\\boxed" in lines[-1]
+    is_final = _FINAL.search(lines[-1])
     return last.pop() if len(last) == 1 and (stated <= last or is_final) else -1

@@ -15,10 +15,11 @@ def chance_of(rows: Scored) -> float:
 
 def _lost_to_noise(prior: np.ndarray, weights: np.ndarray) -> float:
     """Wrong labels gather where the shortcut baseline is surprised, and those are the heavy rows."""
-    slip = LABEL_NOISE * prior / (1 - prior).clip(min=1e-9)  # the chance that a row of another class gets this label
-    guessed = prior / weights
-    truly = ((guessed - slip) / (1 - LABEL_NOISE - slip).clip(min=1e-9)).clip(0, 1)
-    is_wrong = (slip * (1 - truly) / guessed).clip(max=1)
+    # Each is the chance of the row's gold label: by mislabelling another class, by the baseline, and as the true label.
+    p_mislabelled = LABEL_NOISE * prior / (1 - prior).clip(min=1e-9)
+    p_baseline = prior / weights
+    p_true = ((p_baseline - p_mislabelled) / (1 - LABEL_NOISE - p_mislabelled).clip(min=1e-9)).clip(0, 1)
+    is_wrong = (p_mislabelled * (1 - p_true) / p_baseline).clip(max=1)  # Bayes' rule
     fall = np.average(is_wrong, weights=weights) - is_wrong.mean()
     return float(np.clip(100 * fall / max(1 - is_wrong.mean() - prior.mean(), 1e-9), 0, 100))
 
@@ -46,6 +47,7 @@ def reweighted_accuracy(every_row: Scored, answered: np.ndarray, all_weights: np
     # The delta method: how much each row adds to the two accuracies, and so to the share.
     in_plain = (100 * hits - plain.value) / len(hits)
     in_reweighted = (100 * hits - reweighted.value) * weights / weights.sum()
-    error = max(standard_error((1 - lost) * in_plain - in_reweighted, rows.groups), 150 / counted.sum()) / margin
+    least_error = 150 / counted.sum()  # the rule of three: with no error in n rows, the rate may still be 3 / n
+    error = max(standard_error((1 - lost) * in_plain - in_reweighted, rows.groups), least_error) / margin
     to_noise = _lost_to_noise(rows.on_gold(rows.chance)[counted], weights[counted])
     return ReweightedAccuracy(reweighted, of_all_rows, Estimate(100 * lost, 100 * error), to_noise)

@@ -12,7 +12,7 @@ from extras.audit.cues import Cue, names_of
 from extras.audit.evidence import FEWEST_ROWS, RISK, Estimate
 from extras.audit.judging.figures import CueFigures, DataFigures, Effect, Errors, ModelFigures, OtherContext
 
-# Percent of the margin over chance. On SNLI, models that read both sentences lose 12 to 24, and the others over 60.
+# Percent of the margin over chance. On SNLI, RoBERTas that read both sentences lose up to 25, and n-grams over 60.
 FLAG_ABOVE = 100 / 3
 PASS_BELOW = 25
 # Points. In a large test set, a far smaller leaning is significant, but harms no one.
@@ -20,8 +20,8 @@ SLIGHT = 5
 # Points. A cue is ruled out if it flips fewer predictions than this, which a few dozen rows can show.
 # A rule for picking a choice applies to every question, so it gets half of this.
 RULED_OUT = 20
-# The share of gold labels that may be wrong. Benchmarks commonly have about so many. It is allowed for only in
-# flagging: a model that follows a cue looks just the same, so it is no excuse in passing.
+# The share of gold labels that may be wrong. Benchmarks commonly have about so many. Flagging allows for them.
+# The bounds that a pass needs do not, since a model that follows a cue looks just the same.
 LABEL_NOISE = 0.05
 # A cue of this strength (0 is chance, and 1 certainty) must be ruled out. Weaker ones count only in the pooled figure.
 STRONG_CUE = 0.3
@@ -76,7 +76,9 @@ def flagging_test(x: CueFigures, tests: int) -> str:
     if not x.can_flag:
         return ""
     flips = changes_predictions(x.effect, tests)
-    if x.effect and flips:  # any good model reacts to many words, so that alone flags only these two kinds
+    # Any good model reacts to many words. So that alone flags it only for a cue that the user named, or for one that
+    # seldom misleads and flips most predictions.
+    if x.effect and flips:
         too_few_misleading_rows = x.errors.misled < FEWEST_ROWS + LABEL_NOISE * x.rows
         flips_most = x.effect.flipped.above((100 - x.effect.without) / 2)
         if x.cue.is_named or (too_few_misleading_rows and flips_most):
@@ -89,7 +91,8 @@ def flagging_test(x: CueFigures, tests: int) -> str:
         and picks.over_chance.above(0, tests)
     ):
         return "picks"
-    return "errors" if _follows(x.errors, RISK if flips else RISK / tests) else ""  # an insertion singles a cue out
+    # A cue whose insertion flips predictions needs no correction for multiple tests.
+    return "errors" if _follows(x.errors, RISK if flips else RISK / tests) else ""
 
 
 def is_ruled_out(x: CueFigures) -> bool:
@@ -149,7 +152,7 @@ def verdict_of(model: ModelFigures, data: DataFigures, followed: Mapping[Cue, st
     kept = model.margin * (1 - FLAG_ABOVE / 100)
     ignores_context = other and model.accuracy.above(model.chance) and other.margin.above(kept, tests=2)
     if ignores_context:
-        reasons.append("it does about as well with another row's context")
+        reasons.append("it keeps most of its margin with another row's context")
     elif lost and loses_much(model):
         reasons.append(f"it loses {lost.value:.0f}% of its margin over chance when the shortcut is made useless")
     if followed:
