@@ -32,4 +32,13 @@ newer-models: $(addprefix newer-,$(newer_names)) plots
 newer-models-report: plots
 	@$(call newer_table,results/newer-models/runs,results/newer-models)
 
-.PHONY: newer-models newer-models-report $(addprefix newer-,$(newer_names))
+# Copies your finished runs among the committed ones, but replaces none of those.
+newer-models-publish:
+	@for record in $(NEWER_RUNS)/*/model.json; do \
+	    run=$$(dirname $$record); copy=results/newer-models/runs/$$(basename $$run); \
+	    if [ -e $$copy ]; then echo "$$copy is published already; delete it to replace it"; continue; fi; \
+	    mkdir -p $$copy && cp -R $$record $$run/predictions $$copy && gzip -n $$copy/predictions/*.jsonl || exit 1; \
+	done
+	@$(MAKE) -s newer-models-report
+
+.PHONY: newer-models newer-models-publish newer-models-report $(addprefix newer-,$(newer_names))
