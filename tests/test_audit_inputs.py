@@ -219,6 +219,8 @@ SAID = {
     "Answer: B\nHmm, let me check again. A fits better.": -1,
     "Answer: B\nWhat shines?\nA. the sun\nB. mud\nAnswer: A": -1,
     "Answer: A\nWho won the final? Answer: B": -1,
+    "Answer: A\nOn reflection, no. Final answer: B": 1,
+    "Answer: B": 1,
     "[THINK]The answer is C.[/THINK]A": 0,
     "<scratchpad>\nThe answer is C.": -1,
     "<|begin_of_thought|>The answer is C.": -1,

@@ -125,7 +125,7 @@ def test_gap_and_split_follow_the_vote_and_state_ties(tmp_path):
     ok("probe_partial.py", "split", *votes, "--data", data, "--out", tmp_path)
     assert [row["id"] for row in jsonl(tmp_path / "with_cues.jsonl")] == ["0", "1", "4"]
     said = ok("probe_partial.py", "gap", "--field", "kind", "--data", data, *models)
-    assert "'partial-input wrong' is empty" in said and "nan" not in said
+    assert "'the rest' is empty" in said and "nan" not in said
 
 
 def test_files_that_do_not_match_are_refused(tmp_path):

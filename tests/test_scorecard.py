@@ -149,7 +149,7 @@ def test_bad_input_gets_one_line_and_no_file_is_lost(tmp_path):
 
 
 def test_it_draws_and_needs_no_torch(tmp_path):
-    mine = put(tmp_path / "p.jsonl", hans_answers(0))
+    mine = put(tmp_path / "hans-test.jsonl", hans_answers(0))
     said = spawn(
         "-X", "importtime", "scorecard.py", f"a={mine}", "--figure", tmp_path / "f.svg", "--json", tmp_path / "j"
     ).stderr
