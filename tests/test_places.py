@@ -27,7 +27,7 @@ def test_the_notebooks_cells_run_on_the_tiny_model(clone):
     said = spawn("-c", program, cwd=clone, env=os.environ | {"MPLBACKEND": "agg"}).stdout
     assert "'<mask>' <- read here" in said and "Overlap of attention" in said and "3 figures" in said
     assert all(re.search(rf"\| {name} +\| +1 \| +\d+\.\d", said) for name in ("class-prompt", "my-prompt"))
-    assert "my-prompt, as it is" in said and "<svg" in said
+    assert "<td>my-prompt</td>" in said and "<svg" in said
 
 
 @pytest.mark.parametrize(("has_bf16", "best"), [(False, "fp16"), (True, "bf16")])
