@@ -72,7 +72,8 @@ def accuracy(results: Results, kind: str, file: str) -> Cell:
 def _gap_claim(text: str, split: CueSplit, kind: str, own_file: str, paper: Any, **threshold: Any) -> Claim:
     """It can be tested only if both the models that split and the models that are scored have learnt."""
     is_testable = split.is_sound and split.results.have_learnt(own_file, kind)
-    return Claim(text, mean_of(paper[0]) - mean_of(paper[1]), split.gap(kind), is_testable=is_testable, **threshold)
+    papers_gap = mean_of(paper[0]) - mean_of(paper[1])
+    return Claim(f"{text} (gap, in points)", papers_gap, split.gap(kind), is_testable=is_testable, **threshold)
 
 
 def _on_hans(results: Results, tuned: dict[str, str], zero_shot: str, others: dict[str, str]) -> Section:
@@ -171,10 +172,10 @@ def table_5(results: Results) -> Section:
             )
     columns = ["entailed", "entailed, shuffled", "non-entailed", "non-entailed, shuffled"]
     yield Table("Accuracy", ["trained on", "heuristic", *columns, *(f"paper: {x}" for x in columns)], rows)
-    columns = ["same prediction", "by chance", "AUC", "AUC, shuffled", "shuffled AUC minus halfway"]
+    columns = ["same prediction", "by chance", "AUC", "AUC, shuffled", "shuffled AUC minus midpoint"]
     text = (
-        "Halfway is midway between 50 and the unshuffled AUC. A negative value means that shuffling removes over half "
-        "of the AUC's margin over chance, so the model uses word order."
+        "The midpoint is halfway between 50 and the unshuffled AUC. A negative value means that shuffling removes "
+        "over half of the AUC's margin over chance, so the model uses word order."
     )
     yield Table("Controls", ["trained on", *columns], controls, [text])
 
@@ -244,9 +245,11 @@ def _controls(results: Results, title: str, cases: list[tuple[str, str, str]], z
         "gap from label noise",
     ]
     text = (
-        "Models go by their names in runs.md. COPA's easy subset counts as a splitting model that is right on it. The "
-        "gap from label noise is what a model that is always right would show, if 5% of the gold labels were wrong."
+        "Models go by their names in runs.md. The gap from label noise is what a model that is always right would "
+        "show, if 5% of the gold labels were wrong."
     )
+    if cases[0][2] == "subset":
+        text += " Here the two groups are COPA's easy and hard items."
     return Table(f"Controls: {title}", ["model", "test set", "splitting model", *columns], rows, [text])
 
 

@@ -88,7 +88,7 @@ def figure_2(results: Results) -> Section:
             partial, full, x, y = calibrated(results, task)
             yield replace(confidence.shift_table(partial, full, x, y), title=name)
             charts[name] = x[0], y[0]
-            text = f"Figure 2: on {name}, the context raises the confidence in the gold label"
+            text = f"Figure 2: on {name}, the context raises the confidence in the gold label (rise, in points)"
             is_testable = results.have_learnt(f"{task}-test", f"partial-{task}", f"full-{task}")
             yield Claim(text, None, stats.paired(y - x), low=0, is_testable=is_testable)
     yield figures.shift, charts
@@ -137,7 +137,7 @@ def _on_edits(results: Results, kind: str, task: str) -> Section:
     baselines = controls(results, task, after[0])
     yield replace(edits.edits_table(before, after, baselines), title="Controls")
     margins = [stats.paired(hits - is_correct(models).mean(0)) for models in baselines.values()]
-    yield Table("Controls: the margin over each baseline", list(baselines), [margins])
+    yield Table("Controls: the model's accuracy minus each baseline's", list(baselines), [margins])
 
 
 def _edits_claim(results: Results, table: str, task: str) -> Claim:
