@@ -175,3 +175,14 @@ def test_a_file_without_subcases_gets_the_same_sample_of_hans(tmp_path):
     ours = put(tmp_path / "hans-test.jsonl", [x | {"subcase": str(n // 20)} for n, x in enumerate(lines)])
     rows = card(tmp_path, f"a={ours}", f"b={put(tmp_path / 'b.jsonl', lines)}", "--eval-limit", 50)
     assert rows["a"]["HANS: AUC"] == rows["b"]["HANS: AUC"]
+
+
+def test_the_committed_table_of_newer_models_is_what_their_predictions_give():
+    folder = ROOT / "results/newer-models"
+    page = (folder / "scorecard.md").read_text(encoding="utf-8")
+    runs = sorted((folder / "runs").iterdir())
+    said = ok("scorecard.py", *(f"{run.name}={run}" for run in runs))
+    for run in runs:
+        ours, committed = (re.search(rf"\| {run.name} .*", text)[0] for text in (said, page))
+        figures = re.findall(r"[\d.]+ \[.*?\]", ours)
+        assert len(figures) == 8 and all(figure in committed for figure in figures)
