@@ -48,21 +48,22 @@ def scores(name: str, per_seed: Sequence[Predictions], partial_is_right: Mapping
     title = name.replace("hans-test", "HANS").replace(SHUFFLED, ", shuffled").replace(BEFORE, ", before the edit")
     every_row = np.ones(len(lines), bool)
     subsets: dict[str, tuple[np.ndarray, float | None]] = {title: (every_row, majority(lines))}
-    if is_hans(name, lines):
+    on_hans = is_hans(name, lines)
+    if on_hans:
         entailed = hans.entailed(lines)
         subsets = {f"{title}: entailed": (entailed, 50)}
         if not name.endswith(SHUFFLED):  # with shuffled words, Kavumba et al. judge only the entailed half
             subsets[f"{title}: non-entailed"] = ~entailed, 50
     elif partial_is_right:
-        for heading, side in (("right", True), ("wrong", False)):
+        for heading, side in zip(gaps.BY_PARTIAL_INPUT, (True, False), strict=True):
             on_this_side = np.array([partial_is_right.get(line["id"]) is side for line in lines])
-            subsets[f"{title}: partial-input {heading}"] = on_this_side, None
+            subsets[f"{title}: {heading}"] = on_this_side, None
 
     columns = {}
     for column, (among, chance) in subsets.items():
         if among.any():
             columns[column] = Score(stats.accuracy_with_ci(hits[:, among]), chance)
-    if is_hans(name, lines) and has_logits(per_seed) and min(entailed.sum(), (~entailed).sum()) > 1:
+    if on_hans and has_logits(per_seed) and min(entailed.sum(), (~entailed).sum()) > 1:
         auc = stats.mean_placement(hans.placements(per_seed), entailed)
         columns[f"{title}: AUC"] = Score(replace(auc, low=max(0, auc.low or 0)), 50)
     return columns

@@ -3,7 +3,7 @@
 import glob
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,15 +78,21 @@ def _name_sets(files: list[File]) -> None:
         named.append(file)
 
 
+def _gold_sources(set_name: str, files: Sequence[File], data_dir: Path) -> Iterator[list[Row]]:
+    """The papers' data comes last, and is read only if no file has served."""
+    yield from (file.lines for file in files if file.set_name == set_name)
+    if set_name in NAMES:
+        yield standard_set(set_name, data_dir)
+
+
 def _with_gold(file: File, files: Sequence[File], data_dir: Path) -> Predictions:
     """A file without gold labels gets them from another model's file for the set, or from the papers' data."""
     lines = file.lines
     if any("label" in line for line in lines):
         return join([[line for line in lines if "label" in line]], [file.path])[0]
     ids = {line["id"] for line in lines}
-    for other in [x.lines for x in files if x.set_name == file.set_name] + [[]]:
-        rows = other or (standard_set(file.set_name, data_dir) if file.set_name in NAMES else [])
-        rows = [row for row in rows if row["id"] in ids and "label" in row]
+    for source in _gold_sources(file.set_name, files, data_dir):
+        rows = [row for row in source if row["id"] in ids and "label" in row]
         if len(rows) == len(ids):
             return join([lines], [file.path], rows)[0]
     raise InputError(
@@ -94,11 +100,10 @@ def _with_gold(file: File, files: Sequence[File], data_dir: Path) -> Predictions
     )
 
 
-def _sampled(lines: Predictions, set_name: str, files: Sequence[File], limit: int | None) -> Predictions:
-    """HANS is sampled by subcase. A file that lacks those borrows them, so that every model gets the same sample."""
+def _subcases(files: Sequence[File], set_name: str) -> dict[str, dict[str, str]]:
+    """By id. HANS is sampled by subcase, so a file that lacks those borrows them, to get the same sample."""
     every_line = (line for file in files if file.set_name == set_name for line in file.lines)
-    subcases = {line["id"]: {"subcase": line["subcase"]} for line in every_line if "subcase" in line}
-    return sample([line.replaced(subcases.get(line["id"], {})) for line in lines], limit)
+    return {line["id"]: {"subcase": line["subcase"]} for line in every_line if "subcase" in line}
 
 
 def _remarks(paths: Sequence[Path]) -> list[str]:
@@ -137,7 +142,11 @@ def read_models(
         check_seeds(paths, "give each its own NAME")
         sets = {}
         for name, its_files in by_set.items():
-            per_seed = [_sampled(_with_gold(file, files, data_dir), name, files, limit) for file in its_files]
+            subcases = _subcases(files, name)
+            per_seed = []
+            for file in its_files:
+                lines = _with_gold(file, files, data_dir)
+                per_seed.append(sample([line.replaced(subcases.get(line["id"], {})) for line in lines], limit))
             sets[name] = per_seed = join(per_seed, [file.path for file in its_files])
             if all(is_edit(line) and line["original"].get("prediction") for lines in per_seed for line in lines):
                 sets[name + BEFORE] = [

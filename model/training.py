@@ -66,9 +66,8 @@ def train(
     optimizer = torch.optim.AdamW([matrices, vectors], recipe.lr, fused=True)
     # The scaler works only in fp16. From its default scale of 2**16, the first few steps would overflow and be lost.
     scaler = GradScaler(device.torch_device.type, init_scale=2**10, enabled=device.precision == "fp16")
-    schedule = torch.tensor(
-        [learning_rate(n, recipe) for n in range(recipe.steps)], device=device.torch_device
-    )  # for fp16
+    rates = [learning_rate(n, recipe) for n in range(recipe.steps)]
+    schedule = torch.tensor(rates, device=device.torch_device)  # for fp16
     clear_gradients(model)
 
     log = Log()

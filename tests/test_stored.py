@@ -83,7 +83,7 @@ def test_answers_to_probe_files_are_all_read(capsys, version, kind, model):
     assert "the others are not" not in capsys.readouterr().err
     if version != "0.1":  # which had no rows with a word put in
         zork = next(one for one in first(result).cues if one.cue.feature.text == "zork")
-        assert (zork.cue in first(result).moved_by, zork.effect.flipped.below(20)) == (
+        assert (zork.cue in first(result).flipping_cues, zork.effect.flipped.below(20)) == (
             model == "guilty",
             model == "innocent",
         )

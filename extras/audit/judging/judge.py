@@ -28,10 +28,8 @@ from extras.audit.shape import LENGTH
 class ModelFinding:
     answer: Verdict = Verdict("untested", "no model was given")
     figures: ModelFigures | None = None
-    flagged_by: Mapping[Cue, str] = field(
-        default_factory=dict
-    )  # each cue that it relies on, and the test that shows so
-    moved_by: Sequence[Cue] = ()  # inserting these changes its predictions, which is not yet a fault
+    flagged_by: Mapping[Cue, str] = field(default_factory=dict)  # each cue that it relies on, with its test
+    flipping_cues: Sequence[Cue] = ()  # inserting these changes its predictions, which is not yet a fault
     answers: Mapping[str, Answers] = field(default_factory=dict)  # by kind of probe, over its seeds
     same: Likeness = Likeness()
     unanswered: int = 0  # test rows whose answer could not be read
@@ -51,13 +49,13 @@ class ModelFinding:
 
     @property
     def swayed_by(self) -> list[Cue]:
-        return one_per_feature(cue for cue in self.moved_by if not cue.feature.measure)
+        return one_per_feature(cue for cue in self.flipping_cues if not cue.feature.measure)
 
     def relied_on(self, data: Data) -> list[Cue]:
         """Once the verdict is yes, a cue that can flag is also named if it changes the model's predictions."""
         if self.answer.verdict != "yes":
             return []
-        return one_per_feature([*self.flagged_by, *(cue for cue in self.moved_by if cue.can_flag(data))])
+        return one_per_feature([*self.flagged_by, *(cue for cue in self.flipping_cues if cue.can_flag(data))])
 
     def verdict_on(self, x: CueFigures) -> str:
         return "yes" if x.cue in self.flagged_by else "none_found" if verdict.is_ruled_out(x) else "unclear"
@@ -121,12 +119,12 @@ class Judge:
         figures = self._figures(model, answers)
         tests = 2 * max(1, sum(x.can_flag for x in figures.cues))  # each may flag in two ways
         inserted = sum(bool(x.effect) for x in figures.cues)
-        moved_by = [
+        flipping_cues = [
             x.cue for x in figures.cues if verdict.changes_predictions(x.effect, tests if x.can_flag else inserted)
         ]
         flagged_by = self._flagged_by(figures, answers[TEST], tests)
         answer = verdict.verdict_of(figures, self.of_data, flagged_by)
-        return ModelFinding(answer, figures, flagged_by, moved_by, answers)
+        return ModelFinding(answer, figures, flagged_by, flipping_cues, answers)
 
     def _flagged_by(self, figures: ModelFigures, test: Answers, tests: int) -> dict[Cue, str]:
         """The cues that flag the model, by the number of errors that they explain."""

@@ -80,7 +80,7 @@ def cue_blocks(facts: Facts, cue: Cue) -> list[Block]:
         for result in [x for x in model.cues if x.cue is cue]:
             mood = "bad" if cue in model.relied_on(data) else _MOODS[model.verdict_on(result)]
             blocks.append(Block(mood, f"{name}. {_describe_reliance(data, result)}"))
-            if not (result.effect and cue in model.moved_by):
+            if not (result.effect and cue in model.flipping_cues):
                 continue
             trials = model.answers[CUES]
             before, after = result.effect.example
