@@ -118,6 +118,18 @@ def test_a_cue_that_is_obeyed_only_in_its_own_place_is_inserted_there():
     assert audit(train, test, **PAIR, model=model).model_relies_on_them == "yes"
 
 
+@pytest.mark.parametrize(("one_in", "verdict"), [(1, "yes"), (4, "unclear")])
+def test_a_named_word_must_flip_more_than_a_handful_of_rows_to_flag_a_model(one_in, verdict):
+    train, test = (rows_with(seed, 300, 0.1, 1) for seed in (0, 1))
+
+    def answer(row):  # the word that no row has flips one row in so many, and nothing else flips any
+        number = int(row["id"].partition("#")[0].split("-")[1])
+        is_flipped = "zork" in row["target"] and number % one_in == 0
+        return "a" if is_flipped else test[number]["label"]
+
+    assert audit(train, test, target="target", model=each(answer), cue=["zork"]).model_relies_on_them == verdict
+
+
 def test_the_table_ranks_by_all_rows_and_says_if_the_shortcut_changes_the_ranking(tmp_path):
     rng, test = random.Random(0), rows_with(1, 2000, 1, 0.8)
     for n, row in enumerate(test):

@@ -50,8 +50,8 @@ def read_both(
     if test is None:
         return task, train_rows, []
     # The test labels are checked later, since they may be two-way where training's are three-way.
-    add_seed_variance, test_rows = read(test, replace(task, labels=task.choices), "test")
-    return add_seed_variance if task.choices else task, train_rows, test_rows
+    test_task, test_rows = read(test, replace(task, labels=task.choices), "test")
+    return test_task if task.choices else task, train_rows, test_rows
 
 
 def _with_a_real_choice(rows: list[Row], task: Task) -> list[Row]:

@@ -81,7 +81,8 @@ def flagging_test(x: CueFigures, tests: int) -> str:
     if x.effect and flips:
         too_few_misleading_rows = x.errors.misled < FEWEST_ROWS + LABEL_NOISE * x.rows
         flips_most = x.effect.flipped.above((100 - x.effect.without) / 2)
-        if x.cue.is_named or (too_few_misleading_rows and flips_most):
+        flips_some = x.effect.flipped.above(SLIGHT, tests)  # a handful of rows can stand out by chance
+        if (x.cue.is_named and flips_some) or (too_few_misleading_rows and flips_most):
             return "intervention"
     picks = x.picks
     if (
