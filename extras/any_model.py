@@ -163,7 +163,7 @@ class AnyModel:
             return 0, None
         import torch
 
-        cache = self.model(torch.tensor([start], device=self.model.device), use_cache=True).get("past_key_values")
+        cache = self.model(torch.tensor([start], device=self.model.device), use_cache=True).get("cache")
         is_plain = all(type(layer).__name__ == "DynamicLayer" for layer in getattr(cache, "layers", [None]))
         return (len(start), cache) if is_plain else (0, None)
 
@@ -180,7 +180,7 @@ class AnyModel:
             logits = self.model(ids).logits[:, -1]
         else:
             cache.batch_repeat_interleave(len(ids))
-            logits = self.model(ids, past_key_values=cache, logits_to_keep=1).logits[:, -1]
+            logits = self.model(ids, cache=cache, logits_to_keep=1).logits[:, -1]
         return logits.float().log_softmax(-1)[:, self.word_ids]
 
     def read(self, path: Path, labelled: bool = False) -> list[Row]:

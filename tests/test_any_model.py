@@ -87,9 +87,9 @@ def test_a_language_model_is_scored_by_its_label_words(language_model, corpora, 
         ids = ids[:, :-1] if kind == "causal" else ids  # a text that is to be continued has no end token
         more = {"decoder_input_ids": torch.tensor([[1]])} if kind == "seq2seq" else {}
         expected.append(model(ids, **more).logits[0, -1].log_softmax(-1)[words].tolist())
-    np.testing.assert_allclose(
-        any_model.AnyModel(str(tmp_path / "model"), None, None).scores(rows), expected, atol=1e-4
-    )
+    ours = any_model.AnyModel(str(tmp_path / "model"), None, None)
+    np.testing.assert_allclose(ours.scores(rows), expected, atol=1e-4)
+    assert ours.shared_start([[5, 6, 7], [5, 6, 8]])[0] == (0 if kind == "seq2seq" else 2)
 
 
 def test_calibration_is_recorded_and_finished_files_are_kept(tiny, corpora, tmp_path, monkeypatch):
