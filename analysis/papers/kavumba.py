@@ -40,8 +40,8 @@ The paper has three seeds, and whole training and test sets. [Our runs](runs.md)
 example twice, since it is also seen with its choices exchanged.
 """
 THRESHOLD_MOVED = (
-    "Threshold moved: the zero-shot model, made to say entailment as often as the tuned one. If it has the same "
-    "gap, that gap does not show that tuning taught the cue."
+    "Threshold moved: the zero-shot model, made to say entailment as often as the tuned one. If their gaps are "
+    "equal, tuning may only have moved the threshold."
 )
 TASKS = {"MNLI": "mnli", "SNLI": "snli"}
 
@@ -322,7 +322,7 @@ def table_2(results: Results) -> Section:
     has_gap = _gap_claim(text, split, kind, file, paper, low=0)
     yield has_gap
     hits = split.hits(kind)[:, ~split.cue]
-    text = "Table 2: on the other COPA items, prompts are near chance (under 60)"
+    text = "Table 2: on the other COPA items, prompts are at most a little above chance (under 60)"
     ours = stats.accuracy_with_ci(hits) if hits.size else None
     yield Claim(text, mean_of(paper[1]), ours, high=60, is_testable=has_gap.is_testable)
 
