@@ -7,7 +7,7 @@ import pytest
 from conftest import call, put
 
 from audit import audit
-from benchmarks.audit_rates import VOCABULARY, questions
+from benchmarks.audit_rates import VOCABULARY, make_rows, questions
 
 PAIR = {"context": "context", "target": "target"}
 CHOICES = {"context": "question", "choices": "options"}
@@ -128,6 +128,14 @@ def test_a_named_word_must_flip_more_than_a_handful_of_rows_to_flag_a_model(one_
         return "a" if is_flipped else test[number]["label"]
 
     assert audit(train, test, target="target", model=each(answer), cue=["zork"]).model_relies_on_them == verdict
+
+
+def test_a_model_that_no_cue_flips_passes_though_wrong_labels_make_it_seem_to_follow_them():
+    train, test = (make_rows(seed, "ab", 500, reliability=0.9, noise=0.05) for seed in (0, 1))
+    truth = {row["id"]: row["truth"] for row in test}
+    perfect = each(lambda row: truth[row["id"].partition("#")[0]])
+    found = audit(train, test, target="target", model=perfect, cue=["zork", "blip"], max_rows=700)  # few probes
+    assert found.model_relies_on_them == "none_found"
 
 
 def test_the_table_ranks_by_all_rows_and_says_if_the_shortcut_changes_the_ranking(tmp_path):

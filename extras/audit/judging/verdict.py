@@ -107,8 +107,9 @@ def is_ruled_out(x: CueFigures) -> bool:
         return True
     if not x.effect or changes_predictions(x.effect, 1):
         return False
-    # If its errors seem to follow the cue, the insertions must show more firmly that label noise is the cause.
-    most = RULED_OUT / 2 if x.errors.followed - x.errors.comparable > RULED_OUT else RULED_OUT
+    # If both its errors and the insertions lean toward the cue, more is needed to show that this is noise.
+    both_lean = x.errors.followed - x.errors.comparable > RULED_OUT and x.effect.flipped.value > 0
+    most = RULED_OUT / 2 if both_lean else RULED_OUT
     return x.effect.flipped.below(most) and x.effect.without < 100 - RULED_OUT  # there was room to flip
 
 
