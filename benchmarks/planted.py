@@ -58,7 +58,7 @@ def tfidf(texts: Texts, gold: list[int], seed: int) -> Classifier:
 
 
 def network(texts: Texts, gold: list[int], seed: int) -> Classifier:
-    """Each field's mean word vector, and a hidden layer. A word that it never saw has a random vector."""
+    """Each field's mean word vector, and a hidden layer. Words are hashed, so two may share a vector."""
     torch.manual_seed(seed)
     vectors = nn.EmbeddingBag(_BUCKETS, 32)
     nn.init.normal_(vectors.weight, std=0.1)

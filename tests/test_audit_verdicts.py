@@ -2,12 +2,16 @@
 
 import json
 import random
+from types import SimpleNamespace
 
 import pytest
 from conftest import call, put
 
 from audit import audit
 from benchmarks.audit_rates import VOCABULARY, make_rows, questions
+from extras.audit.evidence import Estimate
+from extras.audit.judging.figures import CueFigures, Errors, Picks
+from extras.audit.judging.verdict import flagging_test
 
 PAIR = {"context": "context", "target": "target"}
 CHOICES = {"context": "question", "choices": "options"}
@@ -136,6 +140,14 @@ def test_a_model_that_no_cue_flips_passes_though_wrong_labels_make_it_seem_to_fo
     perfect = each(lambda row: truth[row["id"].partition("#")[0]])
     found = audit(train, test, target="target", model=perfect, cue=["zork", "blip"], max_rows=700)  # few probes
     assert found.model_relies_on_them == "none_found"
+
+
+@pytest.mark.parametrize(("accuracy", "leaning", "test"), [(51, 10, ""), (51, 30, "picks"), (70, 10, "picks")])
+def test_a_slight_leaning_flags_only_a_model_that_beats_chance(accuracy, leaning, test):
+    picks = Picks(500, 50 + leaning, 50, Estimate(leaning, 3), Estimate(leaning, 2))
+    cue = CueFigures(None, True, 500, 100, Errors(), picks, effect=None, gain=None)
+    model = SimpleNamespace(accuracy=Estimate(accuracy, 2), chance=50)
+    assert flagging_test(cue, model, tests=10) == test
 
 
 def test_the_table_ranks_by_all_rows_and_says_if_the_shortcut_changes_the_ranking(tmp_path):

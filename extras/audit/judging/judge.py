@@ -131,7 +131,7 @@ class Judge:
         data, places = self.data, self.places[test.answered]
         rows = scored_rows(data, places, test.votes[test.answered])
         by_errors = sorted(figures.cues, key=lambda x: -x.errors.misled * (x.errors.followed - x.errors.expected))
-        found = {x.cue: by for x in by_errors if (by := verdict.flagging_test(x, tests))}
+        found = {x.cue: by for x in by_errors if (by := verdict.flagging_test(x, figures, tests))}
         for cue in [cue for cue in found if data.is_one_text and cue.feature.measure and found[cue] == "errors"]:
             # A long text has other words too, which may be fair evidence.
             words = [points_in(data, x, places) for x in self.cues if not x.feature.measure]

@@ -71,7 +71,7 @@ def _follows(errors: Errors, risk: float) -> bool:
     return errors.followed - errors.expected >= SLIGHT and errors.p < risk
 
 
-def flagging_test(x: CueFigures, tests: int) -> str:
+def flagging_test(x: CueFigures, model: ModelFigures, tests: int) -> str:
     """The test by which a model relies on this cue, if any: intervention, picks or errors."""
     if not x.can_flag:
         return ""
@@ -84,11 +84,13 @@ def flagging_test(x: CueFigures, tests: int) -> str:
         flips_some = x.effect.flipped.above(SLIGHT, tests)  # a handful of rows can stand out by chance
         if (x.cue.is_named and flips_some) or (too_few_misleading_rows and flips_most):
             return "intervention"
+    # A model at chance leans one way or another by accident, so it must lean further. It can't pass in any case.
+    least = 0 if model.accuracy.above(model.chance) else SLIGHT
     picks = x.picks
     if (
         picks
         and picks.over_right.value >= SLIGHT
-        and picks.over_right.above(0, tests)
+        and picks.over_right.above(least, tests)
         and picks.over_chance.above(0, tests)
     ):
         return "picks"
@@ -197,7 +199,9 @@ def _not_ruled_out(x: CueFigures, others: int) -> Verdict:
     step = "Give its answers to probes/cues.jsonl." if can_be_inserted else "Add test rows that go against it."
     if x.gain:
         return Verdict(
-            "unclear", f"it may gain up to {max(0, x.gain.high):.0f} points from {name}, which is never wrong", step
+            "unclear",
+            f"it seems to gain at most {max(0, x.gain.high):.1f} points from {name}, but that cue is never wrong",
+            step,
         )
     if x.picks:
         return Verdict(
