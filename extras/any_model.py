@@ -54,6 +54,8 @@ class AnyModel:
 
             self.config = transformers.AutoConfig.from_pretrained(name)
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+            # The hub's cache keeps a model's files in a folder that is named for their commit.
+            self.revision = Path(str(transformers.utils.cached_file(name, "config.json"))).parent.name
         except ImportError as error:
             raise InputError(f"{error}; pip install it, as in: pip install transformers") from None
         except (OSError, ValueError) as error:
@@ -232,12 +234,7 @@ def main() -> None:
         return predict_rows(model.scores, rows, model.labels)
 
     prompt = {} if model.is_classifier else {"template": model.template, "verbalizer": model.verbalizer}
-    settings = {
-        "model": args.model,
-        "revision": getattr(model.config, "_commit_hash", None),
-        "kind": model.kind,
-        **prompt,
-    }
+    settings = {"model": args.model, "revision": model.revision, "kind": model.kind, **prompt}
     metrics = save_predictions(args.out, settings, dev_rows, sets, predict, lambda: model.offsets.tolist())
     show([metrics_table(str(args.out), metrics)])
 

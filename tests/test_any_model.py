@@ -122,6 +122,17 @@ def test_calibration_is_recorded_and_finished_files_are_kept(tiny, corpora, tmp_
     assert "other rows" in refused(SCRIPT, *flags, "--eval-limit", 9, "--out", tmp_path / "run")
 
 
+def test_a_hub_model_is_recorded_with_its_commit(tiny, corpora, tmp_path, monkeypatch):
+    cached, commit = tmp_path / "hub/models--someone--tiny", "a" * 40
+    shutil.copytree(tiny / "classifier", cached / "snapshots" / commit)
+    (cached / "refs").mkdir()
+    (cached / "refs/main").write_text(commit)
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    spawn(SCRIPT, "--model", "someone/tiny", "--data-dir", corpora, "--eval-limit", 9, "--out", tmp_path / "run")
+    assert json.loads((tmp_path / "run/model.json").read_text())["settings"]["revision"] == commit
+
+
 def test_bad_input_gets_one_line_before_any_weights_load(tiny, corpora, tmp_path):
     folder = shutil.copytree(tiny / "mlm", tmp_path / "model")
     (folder / "model.safetensors").unlink()
