@@ -1,7 +1,7 @@
 """From a model's figures to its verdict. Every margin that a verdict uses is named here, with its reason.
 
-A model is flagged (yes) if one figure shows reliance significantly. It passes (none_found) if every figure
-significantly bounds its reliance. Otherwise the verdict is unclear, and gives the bound and the next step.
+A model is flagged (yes) if one figure shows reliance significantly. It passes (none_found) if it loses little
+without the shortcut, and each cue that matters is ruled out. Otherwise it is unclear, with a bound and the next step.
 """
 
 from collections.abc import Mapping
