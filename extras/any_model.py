@@ -31,7 +31,7 @@ from data.labels import is_numbered
 from data.predictions import predict_rows
 from data.reader import read_examples
 from data.tasks import Row, Task
-from extras.any_model_files import dev_file, rows_to_predict, save_predictions
+from extras.any_model_files import dev_file, revision_of, rows_to_predict, save_predictions
 from model.templates import NLI_TEMPLATES, NLI_VERBALIZER, parse_template, styled, template_fields
 
 # For a model that continues a text, {mask} comes last. A chat model gets what precedes it as the user's message.
@@ -54,8 +54,6 @@ class AnyModel:
 
             self.config = transformers.AutoConfig.from_pretrained(name)
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-            # The hub's cache keeps a model's files in a folder that is named for their commit.
-            self.revision = Path(str(transformers.utils.cached_file(name, "config.json"))).parent.name
         except ImportError as error:
             raise InputError(f"{error}; pip install it, as in: pip install transformers") from None
         except (OSError, ValueError) as error:
@@ -234,7 +232,7 @@ def main() -> None:
         return predict_rows(model.scores, rows, model.labels)
 
     prompt = {} if model.is_classifier else {"template": model.template, "verbalizer": model.verbalizer}
-    settings = {"model": args.model, "revision": model.revision, "kind": model.kind, **prompt}
+    settings = {"model": args.model, "revision": revision_of(args.model), "kind": model.kind, **prompt}
     metrics = save_predictions(args.out, settings, dev_rows, sets, predict, lambda: model.offsets.tolist())
     show([metrics_table(str(args.out), metrics)])
 

@@ -49,6 +49,15 @@ def rows_to_predict(
     return sets
 
 
+def revision_of(model: str) -> str | list[str]:
+    """A hub model's commit, or the checksums of a folder's weights, which may be overwritten under the same name."""
+    from transformers.utils import cached_file
+
+    if Path(model).is_dir():
+        return [sha256(path) for path in sorted(Path(model).iterdir()) if path.suffix in (".safetensors", ".bin")]
+    return Path(str(cached_file(model, "config.json"))).parent.name  # the hub's cache has a folder for each commit
+
+
 def _checksum(rows: list[Row]) -> str:
     return hashlib.sha256(json.dumps(rows, default=str).encode()).hexdigest()
 
@@ -63,11 +72,6 @@ def save_predictions(
 ) -> dict[str, dict[str, Any]]:
     """Predict each set, unless the folder has its predictions by the same settings. Returns each set's metrics."""
     settings = settings | {"calibrated_on": _checksum(dev_rows) if dev_rows else None}
-    if Path(settings["model"]).is_dir():  # a checkpoint may be overwritten under the same name
-        weights = [
-            path for path in sorted(Path(settings["model"]).iterdir()) if path.suffix in (".safetensors", ".bin")
-        ]
-        settings["revision"] = [sha256(path) for path in weights]
     record: dict[str, Any] = {"settings": settings, "rows": {}}
     with locked(out):
         if (out / OUTSIDE_MODEL).exists():
