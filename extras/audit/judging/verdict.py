@@ -71,31 +71,41 @@ def _follows(errors: Errors, risk: float) -> bool:
     return errors.followed - errors.expected >= SLIGHT and errors.p < risk
 
 
+def _flagged_by_intervention(x: CueFigures, tests: int) -> bool:
+    """Any good model reacts to many words. So that alone flags it only for a cue that the user named, or for one that
+    seldom misleads and flips most predictions.
+    """
+    if not x.effect or not changes_predictions(x.effect, tests):
+        return False
+    too_few_misleading_rows = x.errors.misled < FEWEST_ROWS + LABEL_NOISE * x.rows
+    flips_most = x.effect.flipped.above((100 - x.effect.without) / 2)
+    flips_some = x.effect.flipped.above(SLIGHT, tests)  # a handful of rows can stand out by chance
+    return (x.cue.is_named and flips_some) or (too_few_misleading_rows and flips_most)
+
+
+def _flagged_by_picks(x: CueFigures, model: ModelFigures, tests: int) -> bool:
+    """A model at chance leans one way or another by accident, so it must lean further. It can't pass in any case."""
+    if not x.picks or x.picks.over_right.value < SLIGHT:
+        return False
+    least = 0 if model.accuracy.above(model.chance) else SLIGHT
+    return x.picks.over_right.above(least, tests) and x.picks.over_chance.above(0, tests)
+
+
+def _flagged_by_errors(x: CueFigures, tests: int) -> bool:
+    """A cue whose insertion flips predictions needs no correction for multiple tests."""
+    risk = RISK if changes_predictions(x.effect, tests) else RISK / tests
+    return _follows(x.errors, risk)
+
+
 def flagging_test(x: CueFigures, model: ModelFigures, tests: int) -> str:
-    """The test by which a model relies on this cue, if any: intervention, picks or errors."""
+    """The test by which a model relies on this cue, if any."""
     if not x.can_flag:
         return ""
-    flips = changes_predictions(x.effect, tests)
-    # Any good model reacts to many words. So that alone flags it only for a cue that the user named, or for one that
-    # seldom misleads and flips most predictions.
-    if x.effect and flips:
-        too_few_misleading_rows = x.errors.misled < FEWEST_ROWS + LABEL_NOISE * x.rows
-        flips_most = x.effect.flipped.above((100 - x.effect.without) / 2)
-        flips_some = x.effect.flipped.above(SLIGHT, tests)  # a handful of rows can stand out by chance
-        if (x.cue.is_named and flips_some) or (too_few_misleading_rows and flips_most):
-            return "intervention"
-    # A model at chance leans one way or another by accident, so it must lean further. It can't pass in any case.
-    least = 0 if model.accuracy.above(model.chance) else SLIGHT
-    picks = x.picks
-    if (
-        picks
-        and picks.over_right.value >= SLIGHT
-        and picks.over_right.above(least, tests)
-        and picks.over_chance.above(0, tests)
-    ):
+    if _flagged_by_intervention(x, tests):
+        return "intervention"
+    if _flagged_by_picks(x, model, tests):
         return "picks"
-    # A cue whose insertion flips predictions needs no correction for multiple tests.
-    return "errors" if _follows(x.errors, RISK if flips else RISK / tests) else ""
+    return "errors" if _flagged_by_errors(x, tests) else ""
 
 
 def is_ruled_out(x: CueFigures) -> bool:
