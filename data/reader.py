@@ -108,9 +108,7 @@ def check_rows(
     rows = _edits_if_sheet(rows, task.label, label_map, source)  # if they were given in Python
     give_ids(rows)
     rows = _without_rejected(rows, task, source)
-    for row in rows:
-        if sum(len(str(row.get(field, ""))) for field in (*task.fields, task.choice_list)) > MAX_ROW:
-            raise InputError(f"{row.where}: {TOO_LONG}")
+    _check_lengths(rows, (*task.fields, task.choice_list))
     present = ", ".join(rows[0])
     if right:
         if right not in task.choices:
@@ -137,6 +135,16 @@ def check_rows(
         if empty:
             note(f"{empty[0].where}: {len(empty):,} rows have an empty choice, which counts as a choice")
     return task, _with_a_label(rows, task, source) if labelled else rows
+
+
+def _check_lengths(rows: list[Row], fields: Sequence[str]) -> None:
+    for row in rows:
+        length = 0
+        for field in fields:
+            if field in row:
+                length += len(str(row[field]))
+        if length > MAX_ROW:
+            raise InputError(f"{row.where}: {TOO_LONG}")
 
 
 def _with_a_label(rows: list[Row], task: Task, source: str) -> list[Row]:
@@ -180,15 +188,18 @@ def _label_of(value: Any, task: Task, label_map: Mapping[str, str], where: str) 
 def _name_labels(rows: list[Row], task: Task, label_map: Mapping[str, str], labelled: bool) -> None:
     """Move each row's label to the key "label", as a name. An unlabelled row has no such key."""
     number_key = NUMBER_OF.format(task.label)
+    names: dict[str, str] = {}  # by how a label is written, so that each is worked out once
     for row in rows:
         value = row.pop(task.label, None if labelled else row.get("label"))
         row.pop("label", None)
         number = str(row[number_key]) if number_key in row else None
         if number in label_map or (number in task.labels and value not in task.labels):
             value = number  # the user's map, or a saved model, goes by the classes' numbers and not their names
-        name = _label_of(value, task, label_map, row.where)
-        if name:
-            row["label"] = name
+        written = repr(value)
+        if written not in names:
+            names[written] = _label_of(value, task, label_map, row.where)
+        if names[written]:
+            row["label"] = names[written]
         original = row.get("original")
         if isinstance(original, dict) and "label" in original:
             row["original"] = original | {"label": _label_of(original["label"], task, label_map, row.where)}

@@ -2,11 +2,10 @@
 
 import re
 import unicodedata
-from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
-from itertools import count
+from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
@@ -66,12 +65,15 @@ def number_words(
 def _number(lists: Iterable[list[str]]) -> tuple[list[str], Ragged]:
     """The different strings in the order of their first use, and each list as their places in that order."""
     number: dict[str, int] = defaultdict(count().__next__)
-    values = array("i")
     counts = []
-    for strings in lists:
-        values.extend(map(number.__getitem__, strings))
+
+    def counted(strings: list[str]) -> list[str]:
         counts.append(len(strings))
-    return list(number), Ragged(np.array(values, np.int32), np.array(counts, np.int64))
+        return strings
+
+    all_strings = chain.from_iterable(map(counted, lists))  # one list at a time, since there may be millions
+    values = np.fromiter(map(number.__getitem__, all_strings), np.int32)
+    return list(number), Ragged(values, np.array(counts, np.int64))
 
 
 def is_word(token: str) -> bool:

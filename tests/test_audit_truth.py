@@ -11,7 +11,7 @@ from conftest import call, first, put
 
 from audit import InputError, audit
 from benchmarks import planted
-from benchmarks.audit_rates import VOCABULARY, as_function, cue_in, make_rows, perfect, questions
+from benchmarks.audit_rates import CUES, VOCABULARY, as_function, cue_in, make_rows, perfect, questions
 from data.sampling import stable_hash
 from extras.audit.baselines import Baselines
 
@@ -318,3 +318,13 @@ def test_a_guess_that_is_barely_above_chance_does_not_lead_the_answer():
 
     found = audit(rows(0), rows(1), **PAIR)
     assert 51 < found.partial_input_accuracy < 53 and 'Yes: the label can be told from "hint' in str(found)
+
+
+def test_the_cues_do_not_depend_on_how_many_features_are_scored_at_once(monkeypatch):
+    def cues(at_once):
+        monkeypatch.setattr("extras.audit.cues._AT_ONCE", at_once)
+        found = audit(make_rows(0, "abc"), make_rows(1, "abc"), **PAIR)
+        return [(cue.feature.text, cue.label) for cue in found.cues]
+
+    assert {(word, label) for label, word in CUES.items() if label in "abc"} <= set(cues(7))
+    assert cues(7) == cues(10**6)

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
-from data.tokens import number_words, words
-from extras.audit.words import number_by_high_bits
-from model.ngrams import LONGEST, hash_ngrams, load_ngrams, ngram_logits, save_ngrams, train_ngrams
+from data.tokens import is_word, number_words, overlap, words
+from extras.audit.words import number_by_high_bits, overlap_shares
+from model.ngrams import CHUNK, LONGEST, hash_ngrams, load_ngrams, ngram_logits, save_ngrams, train_ngrams
 from model.numbering import number_by_appearance
 
 HALVES = st.sampled_from([0, 1, 7, 2**31, 2**32 - 1])  # few, so that hashes often share one half or both
@@ -61,3 +61,12 @@ def test_a_word_keeps_its_marks_but_a_stored_model_keeps_its_rule(tmp_path):
     save_file({name: getattr(old, name) for name in ("features", "weights", "bias")}, tmp_path / "old")
     for name, expected in {"new": ngram_logits(new, rows, ["x"]), "old": ngram_logits(old, cut_up, ["x"])}.items():
         np.testing.assert_array_equal(ngram_logits(load_ngrams(tmp_path / name), rows, ["x"]), expected)
+
+
+def test_overlap_of_many_rows_is_that_of_each_row():
+    rng, rows = np.random.RandomState(0), 2 * CHUNK + 5
+    fields = [[" ".join(rng.choice(list("abcdefgh,"), rng.randint(6))) for _ in range(rows)] for _ in range(3)]
+    vocabulary, numbered = number_words(text for texts in fields for text in texts)
+    *contexts, target = (numbered.take(np.arange(rows) + n * rows) for n in range(3))
+    shares = overlap_shares(contexts, target, np.array(list(map(is_word, vocabulary))))
+    assert shares.tolist() == [overlap(f"{a} {b}", text) for a, b, text in zip(*fields, strict=True)]

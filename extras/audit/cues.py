@@ -17,6 +17,7 @@ from extras.audit.rows import Data, Part
 RIGHT, WRONG = "right", "wrong"  # what a cue says of a choice
 _LEAST_STRENGTH = 0.1  # in a large set, a far slighter lean is still significant
 _MOST_CUES = 1000
+_AT_ONCE = 500  # features that are scored together; with a thousand labels, all of them would not fit in memory
 _CLEAR_Z = 3  # no lower z-score survives the allowance for hundreds of features
 
 
@@ -130,15 +131,35 @@ def labels_of(data: Data) -> tuple[str, ...]:
     return (RIGHT, WRONG) if data.task.choices else data.task.labels
 
 
-def z_scores(data: Data, feature: Feature) -> np.ndarray:
-    """A quick z-score for each of `labels_of`, in the training rows, as if those were independent."""
+def z_scores(data: Data, features: Sequence[Feature]) -> np.ndarray:
+    """(features, `labels_of`) quick z-scores in the training rows, as if those were independent."""
     if data.task.choices:
-        _, is_right, chance = outcomes(data, data.train, feature, RIGHT)
-        return np.array([1, -1]) * (is_right - chance).sum() / math.sqrt(chance @ (1 - chance) + 1e-9)
+        for_right = []
+        for feature in features:
+            _, is_right, chance = outcomes(data, data.train, feature, RIGHT)
+            for_right.append((is_right - chance).sum() / math.sqrt(chance @ (1 - chance) + 1e-9))
+        return np.outer(for_right, [1, -1])
     rates = data.train.base_rates
-    counts = np.bincount(data.train.gold.take(feature.units) + 1, minlength=len(rates) + 1)[1:]
-    expected = counts.sum() * rates
+    counts = np.zeros((len(features), len(rates)))
+    for n, feature in enumerate(features):
+        # A row outside training has the class -1. Its count comes first, and is dropped.
+        counts[n] = np.bincount(data.train.gold.take(feature.units) + 1, minlength=len(rates) + 1)[1:]
+    expected = counts.sum(1, keepdims=True) * rates
     return (counts - expected) / np.sqrt(expected * (1 - rates) + 1e-9)
+
+
+def _promising(data: Data, features: Sequence[Feature]) -> list[tuple[Feature, str]]:
+    """The features that lean clearly, each with its label. A tally is slow, so a rough importance ranks them."""
+    found = []
+    for start in range(0, len(features), _AT_ONCE):
+        some = features[start : start + _AT_ONCE]
+        scores = z_scores(data, some)
+        for feature, z, n in zip(some, scores.max(1).tolist(), scores.argmax(1).tolist(), strict=True):
+            if z > _CLEAR_Z:
+                importance = (z - stats.Z) ** 2 / len(feature.units) ** 0.5
+                found.append((-importance, feature.name, feature, labels_of(data)[n]))
+    found.sort(key=lambda x: x[:2])
+    return [(feature, label) for _, _, feature, label in found]
 
 
 def make_cue(data: Data, feature: Feature, label: str, is_confirmed: bool = True, among: int = 1) -> Cue:
@@ -152,27 +173,18 @@ def make_cue(data: Data, feature: Feature, label: str, is_confirmed: bool = True
 
 def find_cues(data: Data, features: Sequence[Feature], risk: float) -> list[Cue]:
     """The confirmed cues, the most important first. Where there is none, each family has the `risk` of one."""
-    labels = labels_of(data)
-    promising = []
-    for feature in features:
-        scores = z_scores(data, feature)
-        z = scores.max()
-        if z > _CLEAR_Z:  # a tally is slow, so they are first ranked by a rough importance
-            promising.append(
-                (-((z - stats.Z) ** 2) / len(feature.units) ** 0.5, feature.name, feature, scores.argmax())
-            )
     candidates = []
-    for *_, feature, n in sorted(promising, key=lambda x: x[:2])[: 3 * _MOST_CUES]:
-        train = tally(data, data.train, feature, labels[n])
+    for feature, label in _promising(data, features)[: 3 * _MOST_CUES]:
+        train = tally(data, data.train, feature, label)
         if train.rows >= FEWEST_ROWS and train.strength >= _LEAST_STRENGTH:
-            candidates.append((train.p, train.importance, feature, labels[n]))
+            candidates.append((train.p, train.importance, feature, label))
 
     # Benjamini and Hochberg's rule. The few measures of form are a family of their own, or the words would drown them.
     candidates.sort(key=lambda candidate: candidate[0])
     confirmed = []
     for is_form in (False, True):
         family = [x for x in candidates if bool(x[2].measure) == is_form]
-        tests = sum(bool(feature.measure) == is_form for feature in features) * len(labels)
+        tests = sum(bool(feature.measure) == is_form for feature in features) * len(labels_of(data))
         passing = max((n for n, (p, *_) in enumerate(family, 1) if p <= risk * n / tests), default=0)
         confirmed += family[:passing]
     best = sorted(confirmed, key=lambda candidate: (-candidate[1], candidate[2].name))[:_MOST_CUES]
@@ -216,12 +228,13 @@ def _explains(data: Data, better: Cue, cue: Cue) -> bool:
     elsewhere = cue.feature.units[~np.isin(cue.feature.units, better.feature.units, assume_unique=True)]
     if not data.task.choices and len(elsewhere) > len(cue.feature.units) / 2:
         return False
-    return z_scores(data, replace(cue.feature, units=elsewhere))[labels_of(data).index(cue.label)] < _CLEAR_Z
+    scores = z_scores(data, [replace(cue.feature, units=elsewhere)])[0]
+    return scores[labels_of(data).index(cue.label)] < _CLEAR_Z
 
 
 def users_cues(data: Data, feature: Feature, tests: int) -> list[Cue]:
     """A cue for a word that the user named. If training gives it no label, it may sway a model toward any."""
-    labels = [labels_of(data)[n] for n in np.argsort(-z_scores(data, feature), kind="stable")[:10]]
+    labels = [labels_of(data)[n] for n in np.argsort(-z_scores(data, [feature])[0], kind="stable")[:10]]
     if tally(data, data.train, feature, labels[0]).p < RISK / tests / len(labels):
         return [make_cue(data, feature, labels[0])]
     return [make_cue(data, feature, label, is_confirmed=False) for label in labels]

@@ -106,7 +106,9 @@ class Data:
 
     def in_training(self, keys: np.ndarray) -> np.ndarray:
         """(all rows,) whether a row is a test row whose key, such as its context, a training row has too."""
-        return np.isin(keys, keys[self.train.rows]) & (self.train.gold < 0)
+        which = np.unique(keys, return_inverse=True)[1]  # np.isin is slow on hashes
+        times_trained = np.bincount(which[self.train.rows], minlength=len(keys))
+        return (times_trained[which] > 0) & (self.train.gold < 0)
 
     @property
     def is_one_text(self) -> bool:

@@ -121,7 +121,7 @@ def _all_cues_table(facts: Facts) -> Table:
 
 def _copies_table(data: Data) -> Table:
     def counts(rows: np.ndarray, gold: np.ndarray) -> list[int]:
-        different = [len(np.unique(keys[rows])) for keys in (data.contexts, data.copies, data.texts)]
+        different = [len(set(keys[rows].tolist())) for keys in (data.contexts, data.copies, data.texts)]
         with_labels = len(set(zip(data.texts[rows].tolist(), gold[rows].tolist(), strict=True)))
         return [len(rows), *different, with_labels - different[-1]]
 
