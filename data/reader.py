@@ -139,7 +139,7 @@ def check_rows(
 
 def _check_lengths(rows: list[Row], fields: Sequence[str]) -> None:
     for row in rows:
-        length = 0
+        length = 0  # `sum` over a generator would be slower, which shows in a large file
         for field in fields:
             if field in row:
                 length += len(str(row[field]))

@@ -50,7 +50,7 @@ def rows_to_predict(
 
 
 def revision_of(model: str) -> str | list[str]:
-    """A hub model's commit, or the checksums of a folder's weights, which may be overwritten under the same name."""
+    """A hub model's commit, or the checksums of a folder's weights, since a folder can be overwritten."""
     from transformers.utils import cached_file
 
     if Path(model).is_dir():

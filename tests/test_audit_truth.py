@@ -322,9 +322,15 @@ def test_a_guess_that_is_barely_above_chance_does_not_lead_the_answer():
 
 def test_the_cues_do_not_depend_on_how_many_features_are_scored_at_once(monkeypatch):
     def cues(at_once):
-        monkeypatch.setattr("extras.audit.cues._AT_ONCE", at_once)
+        monkeypatch.setattr("extras.audit.cues._FEATURES_PER_BATCH", at_once)
         found = audit(make_rows(0, "abc"), make_rows(1, "abc"), **PAIR)
         return [(cue.feature.text, cue.label) for cue in found.cues]
 
     assert {(word, label) for label, word in CUES.items() if label in "abc"} <= set(cues(7))
     assert cues(7) == cues(10**6)
+
+
+def test_only_test_rows_with_a_training_rows_key_count_as_in_training():
+    data = audit(make_rows(0, "ab", 200), make_rows(1, "ab", 100), **PAIR).data
+    keys = np.random.RandomState(0).randint(0, 300, 300).astype(np.uint64) << 50
+    assert data.in_training(keys).tolist() == [False] * 200 + np.isin(keys[200:], keys[:200]).tolist()

@@ -17,7 +17,7 @@ from extras.audit.rows import Data, Part
 RIGHT, WRONG = "right", "wrong"  # what a cue says of a choice
 _LEAST_STRENGTH = 0.1  # in a large set, a far slighter lean is still significant
 _MOST_CUES = 1000
-_AT_ONCE = 500  # features that are scored together; with a thousand labels, all of them would not fit in memory
+_FEATURES_PER_BATCH = 500  # a (features, labels) array for every feature might not fit in memory
 _CLEAR_Z = 3  # no lower z-score survives the allowance for hundreds of features
 
 
@@ -132,7 +132,7 @@ def labels_of(data: Data) -> tuple[str, ...]:
 
 
 def z_scores(data: Data, features: Sequence[Feature]) -> np.ndarray:
-    """(features, `labels_of`) quick z-scores in the training rows, as if those were independent."""
+    """A (features, `labels_of`) array of quick z-scores, which treat the training rows as independent."""
     if data.task.choices:
         for_right = []
         for feature in features:
@@ -142,22 +142,22 @@ def z_scores(data: Data, features: Sequence[Feature]) -> np.ndarray:
     rates = data.train.base_rates
     counts = np.zeros((len(features), len(rates)))
     for n, feature in enumerate(features):
-        # A row outside training has the class -1. Its count comes first, and is dropped.
+        # A row outside training has the class -1. Adding 1 puts those in bin 0, which is dropped.
         counts[n] = np.bincount(data.train.gold.take(feature.units) + 1, minlength=len(rates) + 1)[1:]
     expected = counts.sum(1, keepdims=True) * rates
     return (counts - expected) / np.sqrt(expected * (1 - rates) + 1e-9)
 
 
 def _promising(data: Data, features: Sequence[Feature]) -> list[tuple[Feature, str]]:
-    """The features that lean clearly, each with its label. A tally is slow, so a rough importance ranks them."""
+    """The features with a z-score above `_CLEAR_Z`, each with its label. The best by a rough importance come first."""
     found = []
-    for start in range(0, len(features), _AT_ONCE):
-        some = features[start : start + _AT_ONCE]
+    for start in range(0, len(features), _FEATURES_PER_BATCH):
+        some = features[start : start + _FEATURES_PER_BATCH]
         scores = z_scores(data, some)
-        for feature, z, n in zip(some, scores.max(1).tolist(), scores.argmax(1).tolist(), strict=True):
+        for feature, z, best in zip(some, scores.max(1).tolist(), scores.argmax(1).tolist(), strict=True):
             if z > _CLEAR_Z:
-                importance = (z - stats.Z) ** 2 / len(feature.units) ** 0.5
-                found.append((-importance, feature.name, feature, labels_of(data)[n]))
+                rough_importance = (z - stats.Z) ** 2 / len(feature.units) ** 0.5
+                found.append((-rough_importance, feature.name, feature, labels_of(data)[best]))
     found.sort(key=lambda x: x[:2])
     return [(feature, label) for _, _, feature, label in found]
 
@@ -174,7 +174,7 @@ def make_cue(data: Data, feature: Feature, label: str, is_confirmed: bool = True
 def find_cues(data: Data, features: Sequence[Feature], risk: float) -> list[Cue]:
     """The confirmed cues, the most important first. Where there is none, each family has the `risk` of one."""
     candidates = []
-    for feature, label in _promising(data, features)[: 3 * _MOST_CUES]:
+    for feature, label in _promising(data, features)[: 3 * _MOST_CUES]:  # a tally is slow, so only the best get one
         train = tally(data, data.train, feature, label)
         if train.rows >= FEWEST_ROWS and train.strength >= _LEAST_STRENGTH:
             candidates.append((train.p, train.importance, feature, label))

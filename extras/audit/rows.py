@@ -106,9 +106,11 @@ class Data:
 
     def in_training(self, keys: np.ndarray) -> np.ndarray:
         """(all rows,) whether a row is a test row whose key, such as its context, a training row has too."""
-        which = np.unique(keys, return_inverse=True)[1]  # np.isin is slow on hashes
-        times_trained = np.bincount(which[self.train.rows], minlength=len(keys))
-        return (times_trained[which] > 0) & (self.train.gold < 0)
+        # This is np.isin, but quicker on hashes: number the different keys, and mark those of the training rows.
+        key_numbers = np.unique(keys, return_inverse=True)[1]
+        is_trained = np.zeros(len(keys), bool)
+        is_trained[key_numbers[self.train.rows]] = True
+        return is_trained[key_numbers] & (self.train.gold < 0)
 
     @property
     def is_one_text(self) -> bool:

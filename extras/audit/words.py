@@ -53,13 +53,13 @@ def overlap_shares(contexts: Sequence[Ragged], target: Ragged, counted: np.ndarr
         return row_numbers(text).astype(np.int64) * len(counted) + text.values
 
     shares = []
-    for text, *its_contexts in zip(chunks(target), *map(chunks, contexts), strict=True):
-        in_context = np.sort(np.concatenate([[-1], *map(row_and_word, its_contexts)]))
-        wanted = row_and_word(text)
+    for target_chunk, *context_chunks in zip(chunks(target), *map(chunks, contexts), strict=True):
+        in_context = np.sort(np.concatenate([[-1], *map(row_and_word, context_chunks)]))
+        wanted = row_and_word(target_chunk)
         is_shared = in_context[in_context.searchsorted(wanted, "right") - 1] == wanted
-        is_counted = counted[text.values]
-        shared = np.bincount(row_numbers(text), is_shared & is_counted, len(text.counts))
-        total = np.bincount(row_numbers(text), is_counted, len(text.counts))
+        is_counted = counted[target_chunk.values]
+        shared = np.bincount(row_numbers(target_chunk), is_shared & is_counted, len(target_chunk.counts))
+        total = np.bincount(row_numbers(target_chunk), is_counted, len(target_chunk.counts))
         shares.append(shared / total.clip(min=1))
     return np.concatenate(shares)
 
@@ -88,5 +88,5 @@ def number_by_high_bits(hashes: np.ndarray) -> np.ndarray:
     rank = numbers.cumsum(dtype=np.int32, out=numbers)[first_places] - 1  # of each hash, by where it first appears
     for start in range(0, len(order), _BLOCK):
         numbers[order[start : start + _BLOCK]] = rank[which[start : start + _BLOCK]]
-    del order  # the copy takes its memory
+    del order  # freed before the next line's copy, which lowers the peak memory
     return numbers.copy()

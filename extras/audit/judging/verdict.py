@@ -72,8 +72,10 @@ def _follows(errors: Errors, risk: float) -> bool:
 
 
 def _flagged_by_intervention(x: CueFigures, tests: int) -> bool:
-    """Any good model reacts to many words. So that alone flags it only for a cue that the user named, or for one that
-    seldom misleads and flips most predictions.
+    """Whether inserting the cue flips enough predictions.
+
+    Any good model reacts to many words. So the user must have named the cue, or else it must seldom mislead and flip
+    most predictions.
     """
     if not x.effect or not changes_predictions(x.effect, tests):
         return False
@@ -84,21 +86,23 @@ def _flagged_by_intervention(x: CueFigures, tests: int) -> bool:
 
 
 def _flagged_by_picks(x: CueFigures, model: ModelFigures, tests: int) -> bool:
-    """A model at chance leans one way or another by accident, so it must lean further. It can't pass in any case."""
+    """Whether the model picks the cue's choice more often than it is right, and more often than chance."""
     if not x.picks or x.picks.over_right.value < SLIGHT:
         return False
+    # A model at chance leans one way or another by accident, so it must lean further. Such a model never passes anyway.
     least = 0 if model.accuracy.above(model.chance) else SLIGHT
     return x.picks.over_right.above(least, tests) and x.picks.over_chance.above(0, tests)
 
 
 def _flagged_by_errors(x: CueFigures, tests: int) -> bool:
-    """A cue whose insertion flips predictions needs no correction for multiple tests."""
+    """Whether the model follows the cue on the rows where it misleads."""
+    # A cue whose insertion flips predictions needs no correction for multiple tests.
     risk = RISK if changes_predictions(x.effect, tests) else RISK / tests
     return _follows(x.errors, risk)
 
 
 def flagging_test(x: CueFigures, model: ModelFigures, tests: int) -> str:
-    """The test by which a model relies on this cue, if any."""
+    """The test by which a model relies on this cue, if any: intervention, picks or errors."""
     if not x.can_flag:
         return ""
     if _flagged_by_intervention(x, tests):

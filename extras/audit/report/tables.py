@@ -121,6 +121,7 @@ def _all_cues_table(facts: Facts) -> Table:
 
 def _copies_table(data: Data) -> Table:
     def counts(rows: np.ndarray, gold: np.ndarray) -> list[int]:
+        # A set is quicker here than np.unique.
         different = [len(set(keys[rows].tolist())) for keys in (data.contexts, data.copies, data.texts)]
         with_labels = len(set(zip(data.texts[rows].tolist(), gold[rows].tolist(), strict=True)))
         return [len(rows), *different, with_labels - different[-1]]
