@@ -18,7 +18,7 @@ RIGHT, WRONG = "right", "wrong"  # what a cue says of a choice
 _LEAST_STRENGTH = 0.1  # in a large set, a far slighter lean is still significant
 _MOST_CUES = 1000
 _FEATURES_PER_BATCH = 500  # a (features, labels) array for every feature might not fit in memory
-_CLEAR_Z = 3  # no lower z-score survives the allowance for hundreds of features
+_SIGNIFICANT_Z = 3  # no lower z-score survives the allowance for hundreds of features
 
 
 @dataclass(frozen=True)
@@ -149,13 +149,13 @@ def z_scores(data: Data, features: Sequence[Feature]) -> np.ndarray:
 
 
 def _promising(data: Data, features: Sequence[Feature]) -> list[tuple[Feature, str]]:
-    """The features with a z-score above `_CLEAR_Z`, each with its label. The best by a rough importance come first."""
+    """The features with a significant z-score, each with its label. The best by a rough importance come first."""
     found = []
     for start in range(0, len(features), _FEATURES_PER_BATCH):
         some = features[start : start + _FEATURES_PER_BATCH]
         scores = z_scores(data, some)
         for feature, z, best in zip(some, scores.max(1).tolist(), scores.argmax(1).tolist(), strict=True):
-            if z > _CLEAR_Z:
+            if z > _SIGNIFICANT_Z:
                 rough_importance = (z - stats.Z) ** 2 / len(feature.units) ** 0.5
                 found.append((-rough_importance, feature.name, feature, labels_of(data)[best]))
     found.sort(key=lambda x: x[:2])
@@ -229,7 +229,7 @@ def _explains(data: Data, better: Cue, cue: Cue) -> bool:
     if not data.task.choices and len(elsewhere) > len(cue.feature.units) / 2:
         return False
     scores = z_scores(data, [replace(cue.feature, units=elsewhere)])[0]
-    return scores[labels_of(data).index(cue.label)] < _CLEAR_Z
+    return scores[labels_of(data).index(cue.label)] < _SIGNIFICANT_Z
 
 
 def users_cues(data: Data, feature: Feature, tests: int) -> list[Cue]:
