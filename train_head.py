@@ -56,13 +56,13 @@ def parse_args() -> Namespace:
         parser.error("--model ngrams has no --steps or --watch; use --epochs and --eval")
     if args.steps is not None:
         cli.note_unused(args, "--epochs", "with --steps")
-    recipe = COPA if args.task == "copa" else SRIKANTH
+    defaults = COPA if args.task == "copa" else SRIKANTH
     if args.model == "ngrams":
-        recipe = NGRAMS
+        defaults = NGRAMS
         cli.note_unused(args, ROBERTA_ONLY, "with the n-grams")
         if args.choices and args.input != "partial":
             cli.note_unused(args, "--context", "with the n-grams, which score each choice on its own")
-    flags.check_training_flags(args, recipe)
+    flags.check_training_flags(args, defaults)
     return args
 
 
@@ -87,7 +87,7 @@ def train_roberta(args: Namespace, task: Task, splits: Splits) -> RunInfo:
         raise InputError(f"{args.model} has the labels {', '.join(source.labels)}; train it for a step or more")
     tokenizer = source.tokenizer(task)
     method = make_head(tokenizer, task, args.input, args.max_length, args.seed)
-    method = change_named(args.change_method)(method)
+    method = change_named(args.change_method)(method)  # without --change-method, the method as it is
     recipe = Recipe.from_flags(vars(args))
     return run_roberta(source, task, splits, method, recipe, out, args.device, args.precision)
 

@@ -143,7 +143,7 @@ class Classifier(nn.Module):
         self.dropout = Dropout(config.hidden_dropout_prob if rate is None else rate)
 
     def forward(self, inputs: Sequence[Input]) -> Tensor:
-        """(sequences, outputs), from each sequence's first token."""
+        """(sequences, outputs), from each sequence's first token, which is what an `Input` reads by default."""
         x = self.encoder(inputs)
         with torch.autocast(x.device.type, enabled=False):
             x = torch.tanh(self.head_dense(self.dropout(x.float())))

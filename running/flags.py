@@ -58,7 +58,7 @@ def add_training_flags(parser: ArgumentParser) -> None:
     add("--add", default=[], help="more training rows, added after any sampling", **FILES)
 
 
-def check_training_flags(args: Namespace, recipe: Mapping[str, Any]) -> None:
+def check_training_flags(args: Namespace, defaults: Mapping[str, Any]) -> None:
     """Refuse flags that can't go together, note those that would do nothing, and fill the others from `recipe`."""
     if args.train and len(args.train) == 1:
         args.train = args.train[0]  # as stored runs have it
@@ -82,7 +82,7 @@ def check_training_flags(args: Namespace, recipe: Mapping[str, Any]) -> None:
     if args.steps == 0:
         training = "--batch-size --lr --warmup --weight-decay --eval-every --keep --clip --accumulate --add --freeze"
         note_unused(args, training, "with --steps 0")
-    for name, value in recipe.items():
+    for name, value in defaults.items():
         if getattr(args, name) is None:
             setattr(args, name, value)
 
