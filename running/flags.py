@@ -59,7 +59,7 @@ def add_training_flags(parser: ArgumentParser) -> None:
 
 
 def check_training_flags(args: Namespace, defaults: Mapping[str, Any]) -> None:
-    """Refuse flags that can't go together, note those that would do nothing, and fill the others from `recipe`."""
+    """Refuse flags that can't go together, note those that would do nothing, and fill the others from `defaults`."""
     if args.train and len(args.train) == 1:
         args.train = args.train[0]  # as stored runs have it
     fits_a_bias_model = args.cue or args.bias_model != "ngrams"
