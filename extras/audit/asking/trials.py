@@ -95,9 +95,7 @@ def _neutral_words(data: Data, features: Sequence[Feature], like: Sequence[Featu
     taken = {word for feature in like for word in feature.text.split()}
     words = [x for x in features if x.field == like[0].field and " " not in x.text and is_word(x.text)]
     words.sort(key=lambda word: stable_hash(seed, word.text))
-    candidates = [word for word in words[:1500] if word.text not in taken]
-    scores = abs(z_scores(data, candidates)).max(1)
-    neutral = [word for word, z in zip(candidates, scores, strict=True) if z < 1.3]
+    neutral = [word for word in words[:1500] if word.text not in taken and abs(z_scores(data, [word])).max() < 1.3]
     chosen = []
     for n in range(min(_NEUTRAL_WORDS, len(neutral))):
         distances = [abs(math.log(len(word.units) / max(1, len(like[n % len(like)].units)))) for word in neutral]
